@@ -1,0 +1,1 @@
+"""Files and frames to arrays: `read` and `table` hold cells, `schema` and `target` say what they mean."""

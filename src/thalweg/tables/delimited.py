@@ -1,0 +1,82 @@
+"""From the bytes of a CSV or TSV file to a grid of text with line numbers."""
+
+import csv
+import io
+import re
+
+import charset_normalizer
+import clevercsv
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_SEPARATORS = [",", ";", "\t", "|"]
+_SAMPLE_BYTES = 32_768
+_EXCEL_HINT = re.compile(rb'"?sep=."?(?=\n)')
+
+
+def to_utf8(content: bytes, source: str) -> bytes:
+    """Text as UTF-8, with no byte-order mark and with \\n for every line end."""
+    # Where no byte is above 127, the start shows all there is to see, and a long file need not be decoded.
+    evidence = content[:_SAMPLE_BYTES] if content.isascii() else content
+    match = charset_normalizer.from_bytes(
+        evidence, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise ValueError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8")
+    if match.encoding != "utf_8":
+        content = content.decode(match.encoding).encode()
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return content.removeprefix("\ufeff".encode())
+
+
+def read_grid(content: bytes, source: str) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+    """Every row, the header and blank ones included, and the line on which each starts."""
+    text = to_utf8(content, source)
+    if hint := _EXCEL_HINT.match(text):
+        text = text[hint.end() :]
+    sample = _whole_lines(text)
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS) if sample.strip() else None
+    separator = (dialect and dialect.delimiter) or ","
+    # As wide as the widest early line, so that a title above the header can be told from a broken row.
+    width = 1 + max(line.count(separator) for line in re.sub(r'"[^"]*"', "", sample).split("\n"))
+    try:
+        grid = pl.read_csv(
+            text,
+            has_header=False,
+            separator=separator,
+            schema={str(position): pl.String for position in range(width)},
+            missing_columns="insert",
+            raise_if_empty=False,
+        )
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"{source}, {_find_fault(text, separator, width) or error}") from error
+    lines = np.arange(1, grid.height + 1)
+    if b'"' in text and text.count(b"\n", 0, -1) >= grid.height:
+        breaks = grid.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)))
+        lines[1:] += breaks.to_series().cum_sum().to_numpy()[:-1]
+    return grid, lines
+
+
+def _whole_lines(text: bytes) -> str:
+    end = text.find(b"\n", _SAMPLE_BYTES)
+    return (text if end < 0 else text[:end]).decode(errors="replace")
+
+
+def _find_fault(text: bytes, separator: str, width: int) -> str | None:
+    """Polars does not say on which line it gave up."""
+    reader = csv.reader(io.StringIO(text.decode(errors="replace")), delimiter=separator, strict=True)
+    quoting = 'put a cell that holds a quote or a separator in quotes, and write each " inside it twice'
+    written, line = text.split(b"\n"), 1
+    try:
+        for row in reader:
+            if len(row) > width:
+                return f"line {line}: {len(row)} cells, where earlier lines have {width}; {quoting}"
+            if sum(part.count(b'"') for part in written[line - 1 : reader.line_num]) % 2:
+                return f"line {line}: a quote is not closed; {quoting}"
+            line = reader.line_num + 1
+    except csv.Error:
+        return f"line {line}: a quote is not closed, or text follows it; {quoting}"
+    return None

@@ -1,0 +1,50 @@
+"""IDX files, the format in which MNIST is published."""
+
+import gzip
+import math
+import struct
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from thalweg.tables.files import GZIP_MAGIC, STANDARD_INPUT, FilePath, read_bytes, source_name
+
+_DTYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_MAGIC_SIZE = 4
+
+
+def is_idx(path: FilePath) -> bool:
+    """Whether the file starts as an IDX file does. Pipes are not looked at, as that would drain them."""
+    if path == STANDARD_INPUT or not Path(path).is_file():
+        return False
+    with open(path, "rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file
+        try:
+            return _has_magic(stream.read(_MAGIC_SIZE))
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            return False
+
+
+def read_idx(path: FilePath) -> NDArray[Any]:
+    """The array in a plain or gzipped IDX file, in its stored shape and type and in native byte order."""
+    content, source = read_bytes(path), source_name(path)
+    if not _has_magic(content):
+        raise ValueError(f"{source} is not an IDX file: it starts with {content[:_MAGIC_SIZE]!r}")
+    dtype, sizes = np.dtype(_DTYPES[content[2]]), struct.Struct(f">{content[3]}I")
+    start = _MAGIC_SIZE + sizes.size
+    if len(content) < start:
+        raise ValueError(f"{source} ends inside its IDX header")
+    shape = sizes.unpack_from(content, _MAGIC_SIZE)
+    expected, found = math.prod(shape) * dtype.itemsize, len(content) - start
+    if found != expected:
+        raise ValueError(
+            f"{source} is damaged or incomplete: shape {shape} needs {expected:,} bytes, but it has {found:,}"
+        )
+    return np.frombuffer(content, dtype, offset=start).reshape(shape).astype(dtype.newbyteorder("="))
+
+
+def _has_magic(start: bytes) -> bool:
+    return len(start) >= _MAGIC_SIZE and start[:2] == b"\0\0" and start[2] in _DTYPES and start[3] > 0

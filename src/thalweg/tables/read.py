@@ -1,0 +1,90 @@
+"""Tables from files."""
+
+import io
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from thalweg.tables.delimited import read_grid, to_utf8
+from thalweg.tables.files import FilePath, read_bytes, source_name
+from thalweg.tables.sheet import drop_blank_rows, table_from_sheet
+from thalweg.tables.table import Table, as_table
+
+
+def read_table(path: FilePath) -> Table:
+    """Read Parquet, Excel, JSON Lines or .npy by the file's ending, and anything else as CSV or TSV.
+
+    Any of them may be gzipped. The path "-" is CSV or TSV on standard input.
+    """
+    content, source = read_bytes(path), source_name(path)
+    if not content:
+        raise ValueError(f"{source} is empty")
+    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    try:
+        table = _READERS.get(suffix, _read_delimited)(content, source)
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"{source} cannot be read as a {suffix} file: {error}") from error
+    if len(table) == 0:
+        raise ValueError(f"{source} has no rows of data")
+    return table
+
+
+def _read_delimited(content: bytes, source: str) -> Table:
+    grid, lines = drop_blank_rows(*read_grid(content, source))
+    if grid.is_empty():
+        raise ValueError(f"{source} is empty")
+    return table_from_sheet(grid.row(0), lines[0], grid.slice(1), lines[1:], source)
+
+
+def _read_excel(content: bytes, source: str) -> Table:
+    import fastexcel  # Only workbooks pay for this import.
+
+    try:
+        workbook = fastexcel.read_excel(content)
+        # Names and cells are read apart, because numbers read as text lose digits.
+        text = workbook.load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        text, lines = drop_blank_rows(text, np.arange(1, text.height + 1))
+        if text.height < 2:
+            raise ValueError(f"{source} has no rows of data on its first sheet")
+        header_line = int(lines[0])
+        body = workbook.load_sheet(0, header_row=None, skip_rows=header_line, schema_sample_rows=None)
+        cells = body.to_polars()[lines[1:] - header_line - 1]
+    except fastexcel.FastExcelError as error:
+        raise ValueError(f"{source} cannot be read as a workbook: {error}") from error
+    return table_from_sheet(text.row(0), header_line, cells, lines[1:], source)
+
+
+def _read_parquet(content: bytes, source: str) -> Table:
+    return _from_file(pl.read_parquet(content), source)
+
+
+def _read_json_lines(content: bytes, source: str) -> Table:
+    text = to_utf8(content, source)
+    records = {number: line for number, line in enumerate(text.split(b"\n"), start=1) if line.strip()}
+    table = as_table(pl.read_ndjson(b"\n".join(records.values()), infer_schema_length=None))
+    if len(table) != len(records):
+        raise ValueError(f"{source} must have one JSON object on each line")
+    return replace(table, lines=np.array(list(records)), source=source, line_word="line")
+
+
+def _read_numpy(content: bytes, source: str) -> Table:
+    try:
+        return _from_file(np.lib.format.read_array(io.BytesIO(content), allow_pickle=False), source)
+    except (ValueError, MemoryError) as error:
+        raise ValueError(f"{source} cannot be read as a NumPy table: {error}") from error
+
+
+def _from_file(data: object, source: str) -> Table:
+    table = as_table(data)
+    return replace(table, lines=table.lines + 1, source=source)
+
+
+_READERS: dict[str, Callable[[bytes, str], Table]] = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_excel),
+    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys((".jsonl", ".ndjson"), _read_json_lines),
+    ".npy": _read_numpy,
+}
