@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from thalweg.tables.cells import level_key, means_missing
 from thalweg.tables.dates import DATE_PARTS
-from thalweg.tables.frames import distinct_cells
+from thalweg.tables.frames import Distinct
 
 KINDS = ("number", "category", "date", "ignore")
 UNSEEN = 0
@@ -52,11 +51,10 @@ class Column:
             return (self.name,)
         return tuple(f"{self.name} ({part})" for part in self.parts)
 
-    def encode_levels(self, series: pl.Series) -> NDArray[np.int32]:
-        """The code of each cell."""
-        cells, positions = distinct_cells(series)
-        codes = [self._code(level_key(cell)) for cell in cells]
-        return np.array(codes, dtype=np.int32).take(positions)
+    def encode_levels(self, distinct: Distinct) -> NDArray[np.int32]:
+        """The code of each row."""
+        codes = [self._code(level_key(cell)) for cell in distinct.cells]
+        return np.array(codes, dtype=np.int32).take(distinct.positions)
 
     def to_json(self) -> dict[str, Any]:
         """This record in JSON's types."""

@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# In order of preference: the library's own ranking can put garbled Windows-1252 above valid UTF-8.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
-_SAMPLE_BYTES = 32_768
+_SAMPLE_BYTES = 8192
 _EXCEL_HINT = re.compile(rb'"?sep=."?(?=\n)')
 
 
@@ -20,13 +21,14 @@ def to_utf8(content: bytes, source: str) -> bytes:
     """Text as UTF-8, with no byte-order mark and with \\n for every line end."""
     # Where no byte is above 127, the start shows all there is to see, and a long file need not be decoded.
     evidence = content[:_SAMPLE_BYTES] if content.isascii() else content
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         evidence, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    )
+    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
+    if encoding and encoding != "utf_8":
+        content = content.decode(encoding).encode()
+    if encoding is None or content.count(b"\0", 0, _SAMPLE_BYTES) > min(len(content), _SAMPLE_BYTES) / 4:
         raise ValueError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8")
-    if match.encoding != "utf_8":
-        content = content.decode(match.encoding).encode()
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return content.removeprefix("\ufeff".encode())
@@ -38,8 +40,7 @@ def read_grid(content: bytes, source: str) -> tuple[pl.DataFrame, NDArray[np.int
     if hint := _EXCEL_HINT.match(text):
         text = text[hint.end() :]
     sample = _whole_lines(text)
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=_SEPARATORS) if sample.strip() else None
-    separator = (dialect and dialect.delimiter) or ","
+    separator = _find_separator(sample, source)
     # As wide as the widest early line, so that a title above the header can be told from a broken row.
     width = 1 + max(line.count(separator) for line in re.sub(r'"[^"]*"', "", sample).split("\n"))
     try:
@@ -60,8 +61,17 @@ def read_grid(content: bytes, source: str) -> tuple[pl.DataFrame, NDArray[np.int
     return grid, lines
 
 
+def _find_separator(sample: str, source: str) -> str:
+    try:
+        dialect = clevercsv.Sniffer().sniff(sample.replace("\0", ""), delimiters=_SEPARATORS)
+    except clevercsv.Error as error:
+        raise ValueError(f"{source} does not start like a CSV or TSV file: {error}") from error
+    return (dialect and dialect.delimiter) or ","
+
+
 def _whole_lines(text: bytes) -> str:
-    end = text.find(b"\n", _SAMPLE_BYTES)
+    """The start of the text: two lines at least, however wide the table."""
+    end = text.find(b"\n", max(_SAMPLE_BYTES, text.find(b"\n") + 1))
     return (text if end < 0 else text[:end]).decode(errors="replace")
 
 

@@ -4,12 +4,11 @@ import re
 from collections import Counter
 from typing import Literal, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from thalweg.tables.cells import means_missing, parse_amount
 from thalweg.tables.dates import is_date, looks_like_date
-from thalweg.tables.frames import distinct_cells
+from thalweg.tables.frames import Distinct
 from thalweg.tables.numbers import is_numeric, is_text, plain_numbers
 from thalweg.tables.table import Table
 
@@ -37,7 +36,7 @@ def guess_kind(table: Table, name: str) -> Guess:
     if plain_numbers(table, name) is not None:
         return Guess("number")
 
-    counts = _count_present(series)
+    counts = _count_present(table.distinct(name))
     sample = counts.most_common(_DATE_SAMPLE)
     if 2 * sum(count for cell, count in sample if looks_like_date(cell)) > sum(count for _, count in sample):
         return Guess("date")
@@ -51,13 +50,12 @@ def unit_of(table: Table, name: str) -> str:
     series = table.column(name)
     if not is_text(series) or plain_numbers(table, name) is not None:
         return ""
-    return _shared_unit(_count_present(series)) or ""
+    return _shared_unit(_count_present(table.distinct(name))) or ""
 
 
-def _count_present(series: pl.Series) -> Counter[str]:
-    cells, positions = distinct_cells(series)
+def _count_present(distinct: Distinct) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for cell, count in zip(cells, np.bincount(positions).tolist(), strict=False):
+    for cell, count in distinct.counted():
         if not means_missing(cell):
             counts[cell] += count
     return counts

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from thalweg.tables.cells import BOOLEANS, level_key
 from thalweg.tables.column import Column
 from thalweg.tables.dates import DATE_PARTS, read_dates
-from thalweg.tables.frames import distinct_cells
 from thalweg.tables.guess import guess_kind, unit_of
 from thalweg.tables.numbers import read_numbers
 from thalweg.tables.table import Table
@@ -71,9 +70,8 @@ def _learn_date(table: Table, name: str, may_ignore: bool) -> Column:
 
 
 def _learn_category(table: Table, name: str, may_ignore: bool) -> Column:
-    cells, positions = distinct_cells(table.column(name))
     counts: Counter[str] = Counter()
-    for cell, count in zip(cells, np.bincount(positions).tolist(), strict=True):
+    for cell, count in table.distinct(name).counted():
         counts[level_key(cell)] += count
     missing = counts[""]
     level_count, present = len(counts) - bool(missing), len(table) - missing

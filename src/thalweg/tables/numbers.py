@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from thalweg.tables.cells import decimal_mark_of, means_missing, parse_amount
-from thalweg.tables.frames import distinct_cells
+from thalweg.tables.frames import cast_in_parallel
 from thalweg.tables.table import Table
 
 INFINITE = "is infinite; give a finite number or leave the cell empty"
@@ -59,7 +59,7 @@ def _cast(text: pl.Series, decimal_mark: str | None) -> NDArray[np.float64] | No
         if text.str.contains(".", literal=True).any():
             return None
         text = text.str.replace(",", ".", literal=True)
-    values = text.cast(pl.Float64, strict=False)
+    values = cast_in_parallel(text, pl.Float64())
     if values.null_count() > text.null_count():
         values = text.str.strip_chars().cast(pl.Float64, strict=False)
         if not all(map(means_missing, text.filter(values.is_null()).unique())):
@@ -68,7 +68,7 @@ def _cast(text: pl.Series, decimal_mark: str | None) -> NDArray[np.float64] | No
 
 
 def _written_numbers(table: Table, name: str, unit: str, advice: str) -> NDArray[np.float64]:
-    cells, positions = distinct_cells(table.column(name))
+    cells, positions = table.distinct(name)
     amounts = [None if cell is None else parse_amount(cell) for cell in cells]
     unreadable = [
         amount.unit not in ("", unit) if amount else not means_missing(cell)

@@ -1,7 +1,7 @@
 """What was learned about a table's columns, and the encoding of any table by it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -40,6 +40,9 @@ class Schema:
                 raise ValueError(f"column {name!r} cannot be a {kind!r}; the kinds are {quoted(KINDS)}")
         if len(table) == 0:
             raise ValueError(f"{table.title} has no rows to learn from")
+        if isinstance(table.cells, np.ndarray):
+            # One transposition costs less than a strided pass for every look at every column.
+            table = replace(table, cells=np.asfortranarray(table.cells))
         columns = tuple(learn_column(table, name, chosen.get(name)) for name in table.names)
         return cls(columns, table.has_names)
 
@@ -77,7 +80,7 @@ class Schema:
             if column.kind == "number":
                 next(number_slots)[:] = read_numbers(table, name, column.unit)
             elif column.kind == "category":
-                next(code_slots)[:] = column.encode_levels(table.column(name))
+                next(code_slots)[:] = column.encode_levels(table.distinct(name))
             else:
                 seconds = read_dates(table, name, column.day_first).seconds
                 for part in column.parts:

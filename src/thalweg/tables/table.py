@@ -13,7 +13,13 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from thalweg.tables.cells import name_key
-from thalweg.tables.frames import NUMERIC_KINDS, series_from_numpy, series_from_pandas
+from thalweg.tables.frames import (
+    NUMERIC_KINDS,
+    Distinct,
+    distinct_cells,
+    series_from_numpy,
+    series_from_pandas,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,8 +36,9 @@ class Table:
     has_names: bool = True
     # What the file as a whole shows, for a column whose own numbers could be read both ways.
     decimal_mark: str | None = None
-    # Learning and encoding both need the numbers in a text column; this keeps them from parsing it twice.
+    # Learning and encoding both need what is in a text column; these keep them from parsing it twice.
     parsed: dict[str, NDArray[np.float64]] = field(default_factory=dict, init=False)
+    _distinct: dict[str, Distinct] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if len(self.positions) < len(self.names):
@@ -77,6 +84,12 @@ class Table:
         if isinstance(self.cells, np.ndarray):
             return series_from_numpy(self.cells[:, position])
         return self.cells[position]
+
+    def distinct(self, name: str) -> Distinct:
+        """The spellings in one column, and which of them each row has."""
+        if name not in self._distinct:
+            self._distinct[name] = distinct_cells(self.column(name))
+        return self._distinct[name]
 
     def to_polars(self, names: Iterable[str] | None = None) -> pl.DataFrame:
         """The chosen columns, or all, as written. From a text file they are all text."""
