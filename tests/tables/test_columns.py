@@ -130,3 +130,9 @@ def test_encoding_does_not_guess_again(column):
     assert Schema.learn(column(["a", "b", "7"])).encode(column(["7.0", "8"])).codes.tolist() == [[1], [0]]
     with pytest.raises(ValueError, match="line 2, column 'a': '2 lb' is not a number"):
         Schema.learn(column(["1 kg", "2 kg"])).encode(column(["2 lb"]))
+
+
+def test_retyped_names_and_levels(read):
+    schema = Schema.learn(read("home_town\nOslo\nOslo\nab\nAB\n"))
+    codes = schema.encode(read("Home Town\nOSLO\nOslo.\nab\nAB\nAb\n")).codes
+    assert codes[:, 0].tolist() == [1, 1, 3, 2, 0]

@@ -38,9 +38,10 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", stripped)
 
 
-def name_key(name: str) -> str:
-    """What two spellings of one column name have in common."""
-    return tidy(name).casefold()
+def loose_key(text: str) -> str:
+    """What a name or level keeps when retyped: not its case, spacing, underscores or a closing full stop."""
+    folded = unicodedata.normalize("NFKC", tidy(text)).casefold()
+    return " ".join(folded.replace("_", " ").split()).removesuffix(".")
 
 
 def level_key(cell: object) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg.tables.cells import level_key, means_missing
+from thalweg.tables.cells import level_key, loose_key, means_missing
 from thalweg.tables.dates import DATE_PARTS
 from thalweg.tables.frames import Distinct
 
@@ -73,11 +73,22 @@ class Column:
         return cls(**values)
 
     def _code(self, level: str) -> int:
-        return self._codes.get(level) or (self._missing_code if means_missing(level) else UNSEEN)
+        if level in self._codes:
+            return self._codes[level]
+        return self._missing_code if means_missing(level) else self._loose_codes.get(loose_key(level), UNSEEN)
 
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {level: code for code, level in enumerate(self.levels, start=1)}
+
+    @cached_property
+    def _loose_codes(self) -> dict[str, int]:
+        """For a level retyped since training. If it could be several, it stays unseen."""
+        codes: dict[str, int] = {}
+        for level, code in self._codes.items():
+            key = loose_key(level)
+            codes[key] = UNSEEN if key in codes else code
+        return codes
 
     @cached_property
     def _missing_code(self) -> int:

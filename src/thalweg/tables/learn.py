@@ -20,7 +20,7 @@ _IDENTIFIER_NAME = re.compile(
 # With fewer rows, an ordinary column is often all distinct by chance.
 _IDENTIFIER_ROWS = 20
 _MIXED_ADVICE = (
-    ", but most of the column is. Correct or empty the cell, delete the row if it holds units or a note, "
+    ", but the column looks numeric. Correct or empty the cell, delete the row if it holds units or a note, "
     "or set the column's kind to category"
 )
 

@@ -1,6 +1,7 @@
 """Tables from files."""
 
 import io
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,9 @@ from thalweg.tables.delimited import read_grid, to_utf8
 from thalweg.tables.files import FilePath, read_bytes, source_name
 from thalweg.tables.sheet import drop_blank_rows, table_from_sheet
 from thalweg.tables.table import Table, as_table
+
+# Otherwise every empty column of a sheet prints a notice about its type.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def read_table(path: FilePath) -> Table:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from thalweg.tables.cells import name_key
+from thalweg.tables.cells import loose_key
 from thalweg.tables.frames import (
     NUMERIC_KINDS,
     Distinct,
@@ -62,10 +62,10 @@ class Table:
         return dict(zip(self.names, range(len(self.names)), strict=True))
 
     def find(self, name: str) -> str:
-        """The column's actual name, whatever the case of `name` and the spaces around it."""
+        """The column's actual name, whatever the case of `name` and its spaces or underscores."""
         if name in self.positions:
             return name
-        wanted = name_key(name)
+        wanted = loose_key(name)
         matches = self._names_by_key.get(wanted, [])
         if len(matches) == 1:
             return matches[0]
@@ -132,7 +132,7 @@ class Table:
     def _names_by_key(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
         for name in self.names:
-            groups.setdefault(name_key(name), []).append(name)
+            groups.setdefault(loose_key(name), []).append(name)
         return groups
 
 

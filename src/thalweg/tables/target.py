@@ -17,7 +17,7 @@ from thalweg.tables.table import Table, quoted
 _MOST_NUMBERED_CLASSES = 10
 _MOST_CONSECUTIVE_CLASSES = 20
 _MISSING_TARGET = "is a missing target; fill it in or remove the row"
-_MIXED_ADVICE = ", but most of the column is. Correct the cell, or set the task to classes"
+_MIXED_ADVICE = ", but the column looks numeric. Correct the cell, or set the task to classes"
 _LEADING_ZERO = re.compile(r"0\d+")
 
 
