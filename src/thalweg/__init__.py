@@ -1,0 +1,53 @@
+"""Fast, exact feed-forward neural networks for tables and arrays, on the CPU."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from thalweg import losses, optimizers, schedules
+    from thalweg.estimators import Classifier, Regressor
+    from thalweg.history import Epoch, History
+    from thalweg.metrics import is_correct_class_single, mean_square_loss_single
+    from thalweg.network import FNN
+    from thalweg.storage import load
+    from thalweg.training import DivergenceError
+
+__all__ = [
+    "FNN",
+    "Classifier",
+    "DivergenceError",
+    "Epoch",
+    "History",
+    "Regressor",
+    "is_correct_class_single",
+    "load",
+    "losses",
+    "mean_square_loss_single",
+    "optimizers",
+    "schedules",
+]
+
+# Names load on first use, so that `thalweg --help` and `FNN` do not wait for scikit-learn.
+_HOMES = {
+    "FNN": "network",
+    "Classifier": "estimators",
+    "Regressor": "estimators",
+    "DivergenceError": "training",
+    "Epoch": "history",
+    "History": "history",
+    "is_correct_class_single": "metrics",
+    "mean_square_loss_single": "metrics",
+    "load": "storage",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'thalweg' has no attribute {name!r}")
+    module = importlib.import_module(f"thalweg.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,136 @@
+"""Users' arrays and settings, checked at the boundary. Kernels trust what passes."""
+
+import difflib
+import math
+import numbers
+import secrets
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thalweg.kernels.jit import Array
+
+FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
+PRECISIONS = {"float32": FLOAT32, "float64": FLOAT64}
+
+Choice = TypeVar("Choice")
+
+
+def choose(what: str, name: object, choices: Mapping[str, Choice]) -> Choice:
+    if isinstance(name, str) and name in choices:
+        return choices[name]
+    near = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    hint = f" Did you mean {near[0]!r}?" if near else ""
+    raise ValueError(f"Unknown {what} {name!r}.{hint} The choices are: {', '.join(choices)}.")
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}.")
+    return int(value)
+
+
+def number(name: str, value: Any, *, below: float = math.inf, positive: bool = False) -> float:
+    """A setting that is at least 0 (above 0 if `positive`) and under `below`."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < below or (positive and value == 0):
+        bounds = ("above 0" if positive else "at least 0") + (
+            f" and below {below}" if below < math.inf else ""
+        )
+        raise ValueError(f"{name} must be a finite number, {bounds}; got {value!r}.")
+    return float(value)
+
+
+def seed(random_state: int | None) -> int:
+    """A seed that fits a kernel's integers; a fresh one for None."""
+    return (
+        secrets.randbits(63)
+        if random_state is None
+        else whole_number("random_state", random_state, 0) % 2**63
+    )
+
+
+def wants_bfloat16(precision: str | None, dtype: np.dtype[Any]) -> bool:
+    choices = {dtype.name: False} | ({"bfloat16": True} if dtype == FLOAT32 else {})
+    return precision is not None and choose(f"precision for {dtype}:", precision, choices)
+
+
+def as_numbers(name: str, values: ArrayLike) -> Array:
+    """An array of real numbers, not copied if it is one already."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        return values
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries. Fill them or drop their rows.")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "O":
+            array = array.astype(FLOAT64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numbers, in rows of equal length: {error}") from None
+    if array.dtype.kind not in "fiub":
+        example = f" such as {array.flat[0].item()!r}" if array.size else ""
+        raise ValueError(f"{name} must be real numbers, but it holds {array.dtype.name} values{example}.")
+    return array
+
+
+def as_matrix(name: str, values: ArrayLike) -> Array:
+    """Rows of numbers. A flat array is one column."""
+    array = as_numbers(name, values)
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2:
+        raise ValueError(f"{name} must have one or two dimensions; its shape is {array.shape}.")
+    if not array.size:
+        raise ValueError(f"{name} is empty: its shape is {array.shape}.")
+    return array
+
+
+def for_kernel(array: Array, dtype: np.dtype[Any]) -> Array:
+    """The array as kernels read it. A value too large for `dtype` becomes infinite."""
+    if array.dtype == dtype and (flags := array.flags).c_contiguous and flags.aligned:
+        return array
+    with np.errstate(over="ignore"):
+        return np.array(array, dtype, order="C")
+
+
+def position(shape: tuple[int, ...], flat_index: int) -> str:
+    row, column = divmod(int(flat_index), shape[-1] if len(shape) > 1 else 1)
+    return f"row {row}" + (f", column {column}" if len(shape) > 1 and shape[-1] > 1 else "")
+
+
+def require_within(
+    name: str,
+    array: Array,
+    dtype: np.dtype[Any],
+    bounds: tuple[float, float] = (-math.inf, math.inf),
+    rule: str = "",
+) -> None:
+    """Name the first value that is not finite in `dtype`, or is out of bounds and so breaks `rule`."""
+    largest = float(np.finfo(dtype).max)
+    low, high = np.float64(max(bounds[0], -largest)), np.float64(min(bounds[1], largest))
+    if not array.size or (low <= array.min() and array.max() <= high):
+        return
+    index = int(np.argmin((array >= low) & (array <= high)))
+    value = array.flat[index]
+    if not np.isfinite(value):
+        rule = "NaN and infinity are not allowed"
+    elif abs(float(value)) > largest:
+        rule = f"that is too large for {dtype}"
+    raise ValueError(f"{name} is {value:.10g} at {position(array.shape, index)}: {rule}.")
+
+
+def as_weights(
+    sample_weight: ArrayLike, rows: int, dtype: np.dtype[Any], name: str = "sample_weight"
+) -> Array:
+    """One weight a row, scaled so that they sum to `rows`."""
+    weights = as_matrix(name, sample_weight)
+    if weights.shape != (rows, 1):
+        raise ValueError(
+            f"{name} needs one value for each of {rows} rows; its shape is {np.shape(sample_weight)}."
+        )
+    require_within(name, weights, FLOAT64, (0, math.inf), "weights cannot be negative")
+    mean = float(weights.sum(dtype=FLOAT64)) / rows
+    if not 0 < mean < math.inf:
+        raise ValueError(f"{name} must have a finite sum above zero; it sums to {mean * rows}.")
+    return np.asarray(weights[:, 0] / mean, dtype)

@@ -1,0 +1,1 @@
+"""The one engine: a network as data in flat buffers, and the compiled code that trains and runs it."""

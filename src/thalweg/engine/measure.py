@@ -1,0 +1,58 @@
+"""The loss and its gradient over a whole set of examples, by the same compiled steps that train."""
+
+from thalweg import schedules
+from thalweg.engine.data import Examples, SparseRows
+from thalweg.engine.state import State
+from thalweg.engine.trainer import Trainer
+from thalweg.kernels.jit import Array
+from thalweg.losses import Loss
+from thalweg.optimizers import Collect
+
+_BATCH_ROWS = 240
+
+
+def _prepare(
+    state: State, loss: Loss, examples: Examples, n_jobs: int | None, gradient: Array | None
+) -> Trainer:
+    trainer = Trainer(
+        state.architecture,
+        state.parameters,
+        None if gradient is None else (gradient, gradient),
+        loss,
+        None if gradient is None else Collect(),
+        min(len(examples), _BATCH_ROWS),
+        n_jobs=n_jobs,
+        sparse=isinstance(examples.x, SparseRows),
+    )
+    trainer.bind(examples)
+    return trainer
+
+
+class LossMeter:
+    """Call it for the task loss at the parameters as they are then."""
+
+    def __init__(self, state: State, loss: Loss, examples: Examples, n_jobs: int | None) -> None:
+        self._trainer = _prepare(state, loss, examples, n_jobs, None)
+
+    def __call__(self) -> float:
+        with self._trainer:
+            return self._trainer.finish().loss
+
+
+class GradientMeter:
+    """Call it for the task loss plus `weight_decay`·Σ θ², and the flat gradient of that."""
+
+    def __init__(
+        self, state: State, loss: Loss, examples: Examples, n_jobs: int | None, weight_decay: float
+    ) -> None:
+        self._gradient = state.architecture.allocate(state.parameters.dtype)
+        self.trainer = trainer = _prepare(state, loss, examples, n_jobs, self._gradient)
+        # Each batch adds its share of both terms.
+        trainer.job.set(divisor=len(examples), weight_decay=weight_decay / trainer.batches)
+        trainer.job.set(course=schedules.get("constant").course(0, 0, trainer.batches))
+
+    def __call__(self) -> tuple[float, Array]:
+        self._gradient.fill(0)
+        with self.trainer:
+            progress = self.trainer.finish()
+        return progress.loss + progress.penalty * self.trainer.batches, self._gradient.copy()

@@ -1,0 +1,61 @@
+"""How many threads to use, and running work on them. No thread outlives the call that started it."""
+
+import functools
+import math
+import os
+import sys
+from pathlib import Path
+
+from thalweg import checks
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
+    """The cores' worth of time that this process's control groups allow, of version 1 or 2."""
+    least = math.inf
+    for line in _read(membership).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        for part in [Path(group), *Path(group).parents]:
+            folder = root / controllers / part.relative_to("/")
+            words = " ".join(
+                _read(folder / name) for name in ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+            ).split()
+            if len(words) == 2 and words[0].isdigit():
+                least = min(least, int(words[0]) / int(words[1]))
+    return least
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
+_own_quota = functools.cache(quota)
+
+
+def cores() -> int:
+    """The cores within this process's affinity and quota."""
+    affinity = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return max(1, int(min(affinity, _own_quota())))
+
+
+def check_jobs(n_jobs: int | None) -> int | None:
+    if n_jobs is not None and not checks.whole_number("n_jobs", n_jobs, least=-sys.maxsize):
+        raise ValueError("n_jobs cannot be 0. Use None to choose automatically, or -1 for every core.")
+    return n_jobs
+
+
+def thread_count(n_jobs: int | None, useful: int) -> int:
+    """None: as many as are `useful` and the usual variables allow. Negative: counted back from all cores."""
+    if n_jobs is not None:
+        return min(n_jobs, cores()) if n_jobs > 0 else max(1, cores() + 1 + n_jobs)
+    if useful <= 1:
+        return 1
+    settings = (os.environ.get(name, "").split(",")[0].strip() for name in _THREAD_VARIABLES)
+    limits = [int(setting) for setting in settings if setting.isdigit() and int(setting)]
+    return min(useful, cores(), *limits)

@@ -1,0 +1,172 @@
+"""Drives the compiled steps over an epoch's rows, on one thread or several."""
+
+import ctypes
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from thalweg.engine.architecture import Architecture
+from thalweg.engine.data import Examples, SparseRows
+from thalweg.engine.passes import PROGRAM, SLOT, Job
+from thalweg.engine.threads import thread_count
+from thalweg.engine.workspace import Layout
+from thalweg.kernels import memory
+from thalweg.kernels.jit import Array
+from thalweg.kernels.program import NULL
+from thalweg.losses import Custom, Loss
+from thalweg.losses.base import rule_for
+from thalweg.optimizers import Optimizer
+
+_PRODUCTS_PER_CALL = 2**30  # Tens of milliseconds, after which Ctrl-C and the time limit are heard.
+_PRODUCTS_PER_THREAD = 350_000  # In a smaller share of a step, threads lose more in waiting than they gain.
+_ROWS_PER_THREAD = 16
+_PRODUCTS_PER_UPDATE = 100  # What updating one parameter costs, in a forward pass's multiplications.
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
+
+
+class Progress(NamedTuple):
+    """An epoch so far: its batches' mean loss and penalty, each taken before the batch's step."""
+
+    steps: int
+    rows: int
+    loss: float
+    penalty: float
+
+
+class Trainer:
+    """Steps `parameters` in place. Its `job`, `method`, `layout.layers` and `layout.tensors` hold the settings.
+
+    Use it in a `with` block, which ends its threads. It can be used again afterwards.
+    With no optimiser and no moments, it only measures the loss.
+    """
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        parameters: Array,
+        moments: tuple[Array, Array] | None,
+        loss: Loss,
+        optimizer: Optimizer | None,
+        batch_size: int,
+        *,
+        n_jobs: int | None = 1,
+        bfloat16: bool = False,
+        sparse: bool = False,
+    ) -> None:
+        self._kernels, self._loss = PROGRAM[parameters.dtype], loss
+        products = architecture.products - sparse * architecture.sizes[0] * architecture.sizes[1]
+        work = batch_size * products + sparse * _PRODUCTS_PER_UPDATE * architecture.parameter_count
+        useful = min(work // _PRODUCTS_PER_THREAD, batch_size // _ROWS_PER_THREAD)
+        self.threads = 1 if isinstance(loss, Custom) else thread_count(n_jobs, useful)
+        cost = 3 * work + _PRODUCTS_PER_UPDATE * (architecture.products + 1000)
+        self._steps_per_call = max(1, _PRODUCTS_PER_CALL * self.threads // cost)
+        self.layout = Layout(
+            architecture,
+            parameters,
+            batch_size,
+            moments=moments,
+            tasks=self.threads,
+            paired=bfloat16,
+            sparse=sparse,
+            gathers=True,
+        )
+        self.method = optimizer.method() if optimizer else None
+        self._counters = memory.allocate((2 * self.threads + 1) * SLOT, np.int64)
+        self._sums = memory.allocate(self.threads * SLOT, np.float64)
+        self.job = Job(
+            workspace=self.layout.workspace,
+            tasks=self.threads,
+            batch_size=batch_size,
+            loss_scale=1 if loss.sums_outputs else 1 / architecture.outputs,
+            method=self.method,
+            counters=self._counters,
+            sums=self._sums,
+        )
+        self._pool: ThreadPoolExecutor | None = None
+        self._failures: list[BaseException] = []
+        if not isinstance(loss, Custom):
+            self.job.set(rule=rule_for(loss, architecture.outputs, parameters.dtype))
+
+    def __enter__(self) -> Self:
+        if self.threads > 1:
+            self._pool = ThreadPoolExecutor(self.threads - 1, "thalweg")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown()
+        self._pool = None
+
+    def set_dropout(self, dropout: float) -> None:
+        for layer in self.layout.layers[1:-1]:
+            layer.dropout = dropout
+
+    def bind(self, examples: Examples, order: Array | None = None) -> None:
+        """Train on these examples from now on, in their own order or in `order`, a list of their rows."""
+        if order is None:
+            order = np.arange(len(examples)) if examples.rows is None else examples.rows.copy()
+        self._examples, self.order = examples, order
+        if isinstance(examples.x, SparseRows):
+            self.layout.bind_sparse(examples.x)
+        else:
+            self.job.set(x=examples.x)
+        self.job.set(target=examples.target, weights=examples.weights, order=order)
+        self.job.target_columns, self.job.rows = examples.target.shape[1], len(order)
+        self.batches = -(-len(order) // self.job.batch_size)
+        if isinstance(self._loss, Custom):
+            self._callback = _CALLBACK(self._custom_scorer())
+            self.job.custom_loss = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+
+    def shuffle(self, seed: int, epoch: int) -> None:
+        rows = self._examples.rows
+        self._kernels.shuffle(NULL if rows is None else rows, self.order, len(self.order), seed, epoch)
+
+    def run(self, first_step: int) -> Iterator[Progress]:
+        """One pass over the rows, pausing now and then. It ends early on a loss that is not finite."""
+        job, train = self.job, self._kernels.train
+        self._sums.fill(0)
+        for first in range(0, self.batches, self._steps_per_call):
+            count = min(self._steps_per_call, self.batches - first)
+            self._counters.fill(0)
+            arguments = (job, first, count, first_step + first)
+            if self._pool:
+                helpers = [self._pool.submit(train, *arguments, thread) for thread in range(1, self.threads)]
+                train(*arguments, 0)
+                for helper in helpers:
+                    helper.result()
+            else:
+                train(*arguments, 0)
+            if self._failures:
+                raise self._failures.pop()
+            rows, sums = min(job.rows, (first + count) * job.batch_size), self._sums.tolist()
+            progress = Progress(first + count, rows, sum(sums[::SLOT]) / rows, sum(sums[1::SLOT]) / rows)
+            yield progress
+            if not math.isfinite(progress.loss + progress.penalty):
+                return
+
+    def finish(self, first_step: int = 0) -> Progress:
+        """One whole pass over the rows."""
+        *_, progress = self.run(first_step)
+        return progress
+
+    def _custom_scorer(self) -> Callable[[int, int, int, float], float]:
+        # It holds the parts it needs and not the trainer, so that no cycle keeps the data alive.
+        loss, examples, order, failures = self._loss, self._examples, self.order, self._failures
+        top = self.layout.architecture.depth
+        raw, delta = self.layout.buffers[top, "output"], self.layout.buffers.get((top, "delta"))
+
+        def score(start: int, first: int, rows: int, scale: float) -> float:
+            try:
+                picked, part = order[start : start + rows], slice(first, first + rows)
+                weights: Any = NULL if examples.weights is None else examples.weights[picked]
+                return loss.score(
+                    raw[part], examples.target[picked], weights, NULL if delta is None else delta[part], scale
+                )
+            except BaseException as error:  # It cannot unwind through compiled code; NaN stops the steps.
+                failures.append(error)
+                return math.nan
+
+        return score

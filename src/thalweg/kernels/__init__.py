@@ -1,0 +1,1 @@
+"""Vectors, products and the route from Python source to machine code. Nothing here knows networks."""

@@ -1,0 +1,36 @@
+"""Random numbers as functions of a counter, so that no thread count or restart changes them."""
+
+import numpy as np
+from llvmlite import ir
+
+from thalweg.kernels.jit import Builder, Ints, Vector, inline, kernel, primitive
+from thalweg.kernels.simd import INT32, lane_numbers, spread
+
+
+@inline
+def mix(key: int, counter: int) -> int:
+    """63 random bits: the SplitMix64 generator of Steele, Lea and Flood."""
+    bits = np.uint64(key) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))  # type: ignore[return-value]
+
+
+@primitive
+def uniform(code: Builder, counter: int) -> Vector:
+    """Numbers in [0, 1) for `counter`, `counter + 1`, …, by MurmurHash3's 32-bit finaliser."""
+    words = ir.VectorType(INT32, code.lanes)
+    bits = code.add(spread(code, code.trunc(counter, INT32)), lane_numbers(code))
+    for shift, multiplier in [(16, 0x85EBCA6B), (13, 0xC2B2AE35)]:
+        bits = code.mul(code.xor(bits, code.lshr(bits, words(shift))), words(multiplier))
+    return code.fmul(code.sitofp(code.lshr(bits, words(8)), code.vector), code.vector(2.0**-24))
+
+
+@kernel
+def shuffle(rows: Ints, order: Ints, count: int, seed: int, epoch: int) -> None:
+    """Fill `order` with a random permutation of `rows`, or of 0 to count − 1 if `rows` is null."""
+    key = mix(seed, epoch)
+    for position in range(count):
+        other = int((mix(key, position) >> 11) * 2.0**-52 * (position + 1))
+        order[position] = order[other]
+        order[other] = rows[position] if rows else position

@@ -1,0 +1,1 @@
+"""The kinds of layer. Each has its forward rule, its backward rule and its update in one file."""

@@ -1,0 +1,140 @@
+"""A layer's units: bias, activation and dropout, applied to blocks of sums while they are in cache."""
+
+from typing import NamedTuple
+
+from thalweg.kernels.jit import Floats, Record, Vector, inline, kernel
+from thalweg.kernels.matmul import Matrix, panel_width
+from thalweg.kernels.random import uniform
+from thalweg.kernels.simd import fma, full, lanes, load, store, where
+from thalweg.layers.activations import IDENTITY, RELU, activate
+from thalweg.optimizers import Step, Tensor, update
+
+
+class Layer(Record):
+    """A layer's parameters, and its buffers for one batch. Rows are padded to whole vectors.
+
+    What the padding holds is never used: lanes do not mix, and products stop at the true width.
+    """
+
+    inputs: int
+    units: int
+    activation: int
+    dropout: float
+    paired: int
+    """Its products round their operands to bfloat16."""
+    weights: Tensor
+    biases: Tensor
+    blends: Tensor
+    """If not null, the output is raw + blend·(activation(raw) − raw), with a learned blend a unit."""
+    step: int
+    output: Floats
+    delta: Floats
+    """Going forward, d output / d raw. Going backward, that becomes d loss / d raw. Null in inference."""
+    blend_delta: Floats
+    """The same for the blend."""
+
+
+class Scratch(Record):
+    """One thread's working space."""
+
+    block: Floats
+    panel: Floats
+    paired_left: Floats
+    paired_panel: Floats
+
+
+class Block(NamedTuple):
+    row: int
+    rows: int
+    column: int
+    columns: int
+
+
+@inline
+def _finish(layer: Layer, sums: Floats, block: Block, key: int, activation: int, plain: bool) -> None:
+    kept_share = 1 / (1 - layer.dropout)
+    for offset in range(0, block.columns, lanes()):
+        column = block.column + offset
+        bias = load(layer.biases.values + column)
+        for line in range(block.rows):
+            raw, row = load(sums + (line * panel_width() + offset)) + bias, block.row + line
+            value, slope = activate(activation, raw)
+            at = row * layer.step + column
+            if not plain:
+                kept = full(1)
+                if layer.dropout:
+                    kept = where(uniform(key + row * layer.units + column) < layer.dropout, 0, kept_share)
+                if layer.blends:
+                    blend, bend = load(layer.blends.values + column), value - raw
+                    value, slope = fma(blend, bend, raw), fma(blend, slope - 1, 1)
+                    if layer.delta:
+                        store(layer.blend_delta + at, bend * kept)
+                value, slope = value * kept, slope * kept
+            store(layer.output + at, value)
+            if layer.delta:
+                store(layer.delta + at, slope)
+
+
+@kernel
+def finish_forward(layer: Layer, sums: Floats, block: Block, key: int) -> None:
+    """From a block of weighted sums to outputs. `key` seeds the dropout."""
+    plain = not layer.dropout and not layer.blends
+    # Constant arguments give the cheapest activations loops of their own, free of branches.
+    if plain and layer.activation == RELU:
+        _finish(layer, sums, block, key, RELU, True)
+    elif plain and layer.activation == IDENTITY:
+        _finish(layer, sums, block, key, IDENTITY, True)
+    else:
+        _finish(layer, sums, block, key, layer.activation, False)
+
+
+@inline
+def finish_backward(layer: Layer, slopes: Floats, block: Block) -> None:
+    """From a block of d loss / d output to d loss / d raw."""
+    for offset in range(0, block.columns, lanes()):
+        for line in range(block.rows):
+            slope = load(slopes + (line * panel_width() + offset))
+            at = (block.row + line) * layer.step + block.column + offset
+            store(layer.delta + at, slope * load(layer.delta + at) if layer.biases else slope)
+            if layer.blends:
+                store(layer.blend_delta + at, slope * load(layer.blend_delta + at))
+
+
+@inline
+def share(count: int, task: int, tasks: int) -> tuple[int, int]:
+    """Where a task's part of `count` things starts and ends."""
+    return count * task // tasks, count * (task + 1) // tasks
+
+
+@inline
+def _column_sum(matrix: Matrix, rows: int, column: int) -> Vector:
+    even, odd = full(0), full(0)  # Two chains of additions hide each other's latency.
+    for row in range(rows):
+        even, odd = odd, even + load(matrix.data + (row * matrix.step + column))
+    return even + odd
+
+
+@kernel
+def _descend_by_column_sums(
+    step: Step, tensor: Tensor, deltas: Matrix, rows: int, scratch: Scratch, task: int, tasks: int
+) -> float:
+    first, last = share((tensor.columns + lanes() - 1) // lanes(), task, tasks)
+    end, penalty = min(last * lanes(), tensor.columns), 0.0
+    for column in range(first * lanes(), end, panel_width()):
+        columns = min(panel_width(), end - column)
+        for offset in range(0, columns, lanes()):
+            store(scratch.block + offset, _column_sum(deltas, rows, column + offset))
+        penalty += update(step, tensor, 0, column, Matrix(scratch.block, 0), 1, columns)
+    return penalty
+
+
+@inline
+def descend_units(step: Step, layer: Layer, rows: int, scratch: Scratch, task: int, tasks: int) -> float:
+    """Update a task's part of the biases and blends."""
+    penalty = _descend_by_column_sums(
+        step, layer.biases, Matrix(layer.delta, layer.step), rows, scratch, task, tasks
+    )
+    if layer.blends:
+        deltas = Matrix(layer.blend_delta, layer.step)
+        penalty += _descend_by_column_sums(step, layer.blends, deltas, rows, scratch, task, tasks)
+    return penalty

@@ -1,0 +1,115 @@
+"""Losses for predicting classes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from thalweg import checks
+from thalweg.kernels.elementary import decay, log, log1p
+from thalweg.kernels.jit import Array, Vector, inline
+from thalweg.kernels.simd import absolute, fma, where
+from thalweg.losses.base import Loss
+from thalweg.losses.scoring import CLASSES_FROM_PROBABILITIES, CLASSES_FROM_RAW, ROW_SUM_TOLERANCE
+
+
+@dataclass(frozen=True)
+class _ClassLoss(Loss):
+    target_bounds = (0, 1)
+    label_smoothing: float = 0.0
+    """The share of each target that is spread evenly over the classes."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "label_smoothing", checks.number("label_smoothing", self.label_smoothing, below=1)
+        )
+
+    def setting(self, outputs: int) -> float:
+        return self.label_smoothing
+
+
+class BinaryCrossEntropy(_ClassLoss):
+    """−mean of y ln p + (1 − y) ln(1 − p), with p = logistic(raw). Several outputs are several labels."""
+
+    name = "binary_cross_entropy"
+    link = "logistic"
+
+    @staticmethod
+    @inline
+    def formula(raw: Vector, target: Vector, smoothing: Vector) -> tuple[Vector, Vector]:
+        target = fma(smoothing, 0.5 - target, target)
+        small = decay(-absolute(raw))
+        unlikely = small / (1 + small)
+        # Written from the unlikely side, where no two large terms cancel.
+        excess = where(raw > 0, 1 - target, -target)
+        return fma(raw, excess, log1p(small)), excess + where(raw > 0, -unlikely, unlikely)
+
+    def classes_of(self, target: Array) -> Array | None:
+        return target[:, 0] >= 0.5 if target.shape[1] == 1 else None
+
+
+class CrossEntropy(_ClassLoss):
+    """−mean over rows of Σ y ln p, with p = softmax(raw). Targets are class indices or rows that sum to 1."""
+
+    name = "cross_entropy"
+    link = "softmax"
+    code = CLASSES_FROM_RAW
+    sums_outputs = True
+
+    def check_outputs(self, outputs: int) -> None:
+        if outputs < 2:
+            raise ValueError(
+                "cross_entropy needs an output for each of two or more classes, and has one. "
+                "Give a single example as [[...]]; for one output use binary_cross_entropy."
+            )
+
+    def classes_of(self, target: Array) -> Array | None:
+        return target[:, 0] if target.shape[1] == 1 else target.argmax(axis=1)
+
+    def shape_target(self, target: Array, outputs: int) -> Array:
+        return target if target.shape[1] == 1 else super().shape_target(target, outputs)
+
+    def check_target(self, target: Array, outputs: int, dtype: np.dtype[Any], name: str = "target") -> None:
+        if target.shape[1] == 1:
+            check_class_indices(name, target, outputs)
+            return
+        super().check_target(target, outputs, dtype, name)
+        sums = target.sum(axis=1, dtype=float)
+        bounds = (
+            1 - 0.99 * ROW_SUM_TOLERANCE,
+            1 + 0.99 * ROW_SUM_TOLERANCE,
+        )  # Stricter than the kernel's rounding.
+        checks.require_within(f"The sum of {name}", sums, checks.FLOAT64, bounds, "each row must sum to 1")
+
+
+class BinaryCrossEntropyOfProbabilities(_ClassLoss):
+    """For the function that is given probabilities. It has no gradient, as training works from raw outputs."""
+
+    raw_bounds = (0, 1)
+
+    @staticmethod
+    @inline
+    def formula(probability: Vector, target: Vector, _: Vector) -> tuple[Vector, Vector]:
+        rest = 1 - probability
+        log_rest = log(rest) - (
+            probability - (1 - rest)
+        )  # Restores what rounding took from a tiny probability.
+        value = where(target > 0, target * log(probability), 0) + where(
+            target < 1, (1 - target) * log_rest, 0
+        )
+        return -value, value
+
+    def check_target(self, target: Array, outputs: int, dtype: np.dtype[Any], name: str = "target") -> None:
+        BinaryCrossEntropy().check_target(target, outputs, dtype, name)
+
+
+class CrossEntropyOfProbabilities(CrossEntropy):
+    code = CLASSES_FROM_PROBABILITIES
+    raw_bounds = (0, 1)
+
+
+def check_class_indices(name: str, indices: Array, classes: int) -> None:
+    rule = f"with {classes} classes, an index is a whole number from 0 to {classes - 1}"
+    checks.require_within(name, indices, checks.FLOAT64, (0, classes - 1), rule)
+    if indices.dtype.kind == "f" and (fractional := np.flatnonzero(indices != np.floor(indices))).size:
+        raise ValueError(f"{name} is {indices.flat[fractional[0]]:.10g} at row {fractional[0]}: {rule}.")

@@ -1,0 +1,49 @@
+"""A loss that the user writes in NumPy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from thalweg import checks
+from thalweg.kernels.jit import Array
+from thalweg.kernels.program import NULL
+from thalweg.losses.base import Loss
+from thalweg.losses.links import LINKS
+
+
+@dataclass(frozen=True)
+class Custom(Loss):
+    """`function(raw, target)` takes two matrices and returns each row's loss and its gradient.
+
+    The losses have shape (rows,) and the gradient has the shape of `raw`. Weights and the mean over
+    rows are applied afterwards. A model file holds no code, so `function` is None in a loaded model.
+    """
+
+    name = "custom"
+    sums_outputs = True
+    function: Callable[[Array, Array], tuple[Array, Array]] | None
+    link: str = field(default="identity", kw_only=True)  # type: ignore[misc]
+
+    def __post_init__(self) -> None:
+        checks.choose("link", self.link, LINKS)
+
+    def shape_target(self, target: Array, outputs: int) -> Array:
+        return target
+
+    def score(self, raw: Array, target: Array, weights: Any, gradient: Any, scale: float) -> float:
+        if self.function is None:
+            raise ValueError(
+                "Model files hold no code: set `objective = Custom(function)` on this model again."
+            )
+        values, slopes = map(np.asarray, self.function(raw.copy(), target.copy()))
+        if values.shape not in [(len(raw),), (len(raw), 1)] or slopes.shape != raw.shape:
+            raise ValueError(
+                f"A custom loss must return values of shape ({len(raw)},) and a gradient of shape {raw.shape}; "
+                f"it returned {values.shape} and {slopes.shape}."
+            )
+        weights = np.ones(len(raw)) if weights is NULL else weights
+        if gradient is not NULL:
+            gradient[...] = slopes * (scale * weights[:, None])
+        return float((values.ravel() * weights).sum(dtype=float))

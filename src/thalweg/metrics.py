@@ -1,0 +1,69 @@
+"""Measures of one example's prediction, and the same measures summed over many with no Python loop."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thalweg import checks
+from thalweg.kernels.jit import Array
+from thalweg.losses import MSE, mse
+from thalweg.losses.arrays import PROGRAM
+from thalweg.losses.classes import BinaryCrossEntropy, check_class_indices
+
+Metric = Callable[[Any, Any], float | bool]
+Summer = Callable[[Array, slice], float]
+"""Sums a metric over the predictions for some rows of the target."""
+
+
+def is_correct_class_single(prediction: ArrayLike, target: ArrayLike) -> bool:
+    """Whether the most probable class is the true one, which is a class index or a one-hot row.
+
+    A single output means yes from 0.5 up.
+    """
+    row = _as_row("prediction", prediction)
+    checks.require_within("prediction", row, row.dtype)
+    return bool(_correct_classes(_as_row("target", target), row.shape[1])(row, slice(None)))
+
+
+def mean_square_loss_single(prediction: ArrayLike, target: ArrayLike) -> float:
+    """‖p − y‖² divided by the number of outputs."""
+    return mse(_as_row("prediction", prediction), _as_row("target", target))
+
+
+def _as_row(name: str, values: ArrayLike) -> Array:
+    array = checks.as_numbers(name, values)
+    if not array.size or array.size != max(array.shape, default=1):
+        raise ValueError(f"{name} must be one example's vector; its shape is {array.shape}.")
+    return np.array(array, checks.FLOAT64).reshape(1, -1)
+
+
+def _correct_classes(target: Array, outputs: int) -> Summer:
+    if outputs == 1:
+        BinaryCrossEntropy().check_target(target, outputs, checks.FLOAT64)
+    if target.shape[1] == 1 < outputs:
+        check_class_indices("target", target, outputs)
+    else:
+        checks.require_within("target", MSE().shape_target(target, outputs), checks.FLOAT32)
+
+    def count(prediction: Array, rows: slice) -> float:
+        wanted = checks.for_kernel(target[rows], prediction.dtype)
+        return float(
+            PROGRAM[prediction.dtype].count_correct(prediction, wanted, *prediction.shape, wanted.shape[1])
+        )
+
+    return count
+
+
+def _square_losses(target: Array, outputs: int) -> Summer:
+    checks.require_within("target", MSE().shape_target(target, outputs), checks.FLOAT64)
+    return lambda prediction, rows: mse(prediction, target[rows]) * len(prediction)
+
+
+def summer(metric: Metric, targets: ArrayLike, outputs: int) -> Summer | None:
+    """The batched form of a built-in metric, with its targets checked."""
+    if metric not in (is_correct_class_single, mean_square_loss_single):
+        return None
+    prepare = _correct_classes if metric is is_correct_class_single else _square_losses
+    return prepare(checks.as_matrix("targets", targets), outputs)

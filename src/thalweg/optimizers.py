@@ -1,0 +1,174 @@
+"""Optimisers: their settings, and the kernel that applies a block of the gradient."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from thalweg import checks
+from thalweg.kernels.jit import Floats, Record, inline, kernel
+from thalweg.kernels.matmul import Matrix, copy_rows
+from thalweg.kernels.simd import fma, full, lanes, load, load_first, sqrt, store_first, total
+
+_ADAM, _MOMENTUM, _NESTEROV, _COLLECT = range(4)
+
+
+class Method(Record):
+    code: int
+    beta1: float
+    beta2: float
+    epsilon: float
+    epsilon_before_correction: int
+    decoupled_decay: float
+
+
+class Tensor(Record):
+    """An array of parameters, with the optimiser's two running means of it."""
+
+    values: Floats
+    first: Floats
+    second: Floats
+    columns: int
+    rate: float
+    """This and the next two are multipliers of the whole network's settings."""
+    weight_decay: float
+    decoupled_decay: float
+
+
+class Step(NamedTuple):
+    """What one step's updates have in common."""
+
+    method: Method
+    rate: float
+    epsilon: float
+    decoupled_decay: float
+    weight_decay: float
+
+
+@inline
+def prepare_step(method: Method, rate: float, number: int, weight_decay: float) -> Step:
+    """Fold Adam's bias corrections for step `number`, counted from 1, into its rate and epsilon."""
+    decoupled_decay, epsilon = rate * method.decoupled_decay, method.epsilon
+    if method.code == _ADAM:
+        correction = math.sqrt(1 - method.beta2 ** float(number))
+        rate *= correction / (1 - method.beta1 ** float(number))
+        epsilon *= 1.0 if method.epsilon_before_correction else correction
+    return Step(method, rate, epsilon, decoupled_decay, weight_decay)
+
+
+@kernel
+def update(
+    step: Step, tensor: Tensor, row: int, column: int, gradient: Matrix, rows: int, columns: int
+) -> float:
+    """Step the block of `tensor` at (row, column), using up `gradient`. Returns its penalty before the step."""
+    method, start = step.method, row * tensor.columns + column
+    if columns == tensor.columns and rows > 1 and columns < 2 * lanes() and columns % lanes():
+        copy_rows(
+            gradient, rows, columns, Matrix(gradient.data, columns)
+        )  # Close the gaps: division is dear.
+        rows, columns = 1, rows * columns
+    strength, rate = step.weight_decay * tensor.weight_decay, full(step.rate * tensor.rate)
+    kept = full(1 - step.decoupled_decay * tensor.rate * tensor.decoupled_decay)
+    squares = full(0)
+    for line in range(rows):
+        for offset in range(0, columns, lanes()):
+            at, left = start + line * tensor.columns + offset, columns - offset
+            value, first = load_first(tensor.values + at, left), load_first(tensor.first + at, left)
+            squares = fma(value, value, squares)
+            slope = fma(value, 2 * strength, load(gradient.data + (line * gradient.step + offset)))
+            if method.code == _ADAM:
+                first = fma(first, method.beta1, slope * (1 - method.beta1))
+                second = fma(
+                    load_first(tensor.second + at, left), method.beta2, slope * slope * (1 - method.beta2)
+                )
+                store_first(tensor.second + at, second, left)
+                value = value * kept - rate * first / (sqrt(second) + step.epsilon)
+            elif method.code == _COLLECT:
+                store_first(tensor.first + at, first + slope, left)
+                continue
+            else:
+                first = first * method.beta1 - rate * slope
+                value += first * method.beta1 - rate * slope if method.code == _NESTEROV else first
+            store_first(tensor.first + at, first, left)
+            store_first(tensor.values + at, value, left)
+    return strength * total(squares) if strength else 0.0
+
+
+class Optimizer:
+    """Settings only. The running means live with the network, so that training can go on later."""
+
+    family: str
+    """Optimisers of one family can take over each other's running means."""
+
+    def method(self) -> Method:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class SGD(Optimizer):
+    """v ← momentum·v − rate·g, then θ ← θ + v, or θ + momentum·v − rate·g with `nesterov`."""
+
+    family = "sgd"
+    momentum: float = 0.0
+    nesterov: bool = False
+
+    def __post_init__(self) -> None:
+        checks.number("momentum", self.momentum, below=1)
+
+    def method(self) -> Method:
+        return Method(code=_NESTEROV if self.nesterov else _MOMENTUM, beta1=self.momentum)
+
+
+@dataclass(frozen=True)
+class Adam(Optimizer):
+    """θ ← θ − rate·m̂/(√v̂ + epsilon), as in Kingma and Ba."""
+
+    family = "adam"
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+
+    def __post_init__(self) -> None:
+        checks.number("beta1", self.beta1, below=1)
+        checks.number("beta2", self.beta2, below=1)
+        checks.number("epsilon", self.epsilon, positive=True)
+
+    def method(self) -> Method:
+        return Method(code=_ADAM, beta1=self.beta1, beta2=self.beta2, epsilon=self.epsilon)
+
+
+@dataclass(frozen=True)
+class AdamW(Adam):
+    """Adam that also multiplies θ by 1 − rate·`decoupled_decay` each step. That is no part of the loss."""
+
+    decoupled_decay: float = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.number("decoupled_decay", self.decoupled_decay)
+
+    def method(self) -> Method:
+        return super().method().set(decoupled_decay=self.decoupled_decay)
+
+
+class Collect(Optimizer):
+    """Moves nothing, and adds each batch's gradient to the first running mean."""
+
+    family = "collect"
+
+    def method(self) -> Method:
+        return Method(code=_COLLECT)
+
+
+OPTIMIZERS: dict[str, Optimizer] = {
+    "sgd": SGD(),
+    "momentum": SGD(momentum=0.9),
+    "nesterov": SGD(momentum=0.9, nesterov=True),
+    "adam": Adam(),
+    "adamw": AdamW(),
+}
+
+
+def get(optimizer: str | Optimizer) -> Optimizer:
+    return (
+        optimizer if isinstance(optimizer, Optimizer) else checks.choose("optimizer", optimizer, OPTIMIZERS)
+    )

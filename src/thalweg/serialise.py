@@ -1,0 +1,70 @@
+"""A network's parts to and from the settings and arrays of a model file."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from thalweg import checks, losses
+from thalweg.engine.architecture import Architecture
+from thalweg.engine.state import State
+from thalweg.history import Epoch, History
+from thalweg.kernels.jit import Array
+from thalweg.layers.embedding import Embedding
+from thalweg.modelfile import Contents
+
+
+def loss_to_json(loss: losses.Loss) -> dict[str, Any]:
+    settings = {"link": loss.link} if isinstance(loss, losses.Custom) else dataclasses.asdict(loss)
+    return {"name": loss.name, **settings}
+
+
+def loss_from_json(described: Mapping[str, Any]) -> losses.Loss:
+    settings = {key: value for key, value in described.items() if key != "name"}
+    if described["name"] == losses.Custom.name:
+        return losses.Custom(None, **settings)
+    return checks.choose("loss", described["name"], losses.LOSSES)(**settings)
+
+
+def history_from_json(described: Mapping[str, Any]) -> History:
+    return History(**{**described, "epochs": [Epoch(*epoch) for epoch in described["epochs"]]})
+
+
+def _buffers(state: State) -> dict[str, Array]:
+    """Every array of the state, by its name in a file."""
+    flats = {"": state.parameters, **dict(zip(("first.", "second."), state.moments or (), strict=False))}
+    return {
+        prefix + name: view
+        for prefix, flat in flats.items()
+        for name, view in state.architecture.views(flat).items()
+    }
+
+
+def state_to_contents(state: State, prefix: str = "") -> Contents:
+    settings = {
+        "architecture": dataclasses.asdict(state.architecture),
+        "dtype": state.parameters.dtype.name,
+        **{name: getattr(state, name) for name in ("seed", "family", "steps", "epochs")},
+    }
+    return Contents(settings, {prefix + name: view for name, view in _buffers(state).items()})
+
+
+def state_from_contents(settings: Mapping[str, Any], tensors: Mapping[str, Array], prefix: str = "") -> State:
+    described = settings["architecture"]
+    embedding = described["embedding"] and Embedding(**described["embedding"])
+    architecture = Architecture(**{**described, "embedding": embedding})
+    dtype = checks.choose("dtype", settings["dtype"], checks.PRECISIONS)
+    for part in ("", "first.", "second.") if settings["family"] else ("",):
+        for (
+            name,
+            shape,
+        ) in architecture.shapes.items():  # Before anything is allocated on the metadata's word.
+            tensor = tensors[prefix + part + name]
+            if (tensor.shape, tensor.dtype) != (shape, dtype):
+                raise ValueError(f"{name} should be {dtype} {shape}, but is {tensor.dtype} {tensor.shape}")
+    state = State(architecture, dtype, checks.whole_number("seed", settings["seed"], 0))
+    if settings["family"]:
+        state.moments_for(settings["family"])
+    state.steps, state.epochs = (checks.whole_number(name, settings[name], 0) for name in ("steps", "epochs"))
+    for name, view in _buffers(state).items():
+        view[...] = tensors[prefix + name]
+    return state

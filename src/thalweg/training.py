@@ -1,0 +1,167 @@
+"""A fit in plain Python: epochs, validation, stopping and keeping the best weights."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from thalweg import checks
+from thalweg.engine.data import Examples, SparseRows, all_finite
+from thalweg.engine.measure import LossMeter
+from thalweg.engine.state import State
+from thalweg.engine.trainer import Progress, Trainer
+from thalweg.history import Epoch, History
+from thalweg.losses import Custom, Loss
+from thalweg.optimizers import Optimizer
+from thalweg.schedules import Cosine
+
+_RUNAWAY = 1e4
+"""A loss this many times worse than both the start and an all-zero output has diverged."""
+
+
+class DivergenceError(ArithmeticError):
+    """The loss ran away or stopped being finite."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    optimizer: Optimizer
+    schedule: Cosine
+    weight_decay: float = 0.0
+    dropout: float = 0.0
+    shuffle: bool = True
+    patience: int | None = None
+    keep_best: bool = False
+    time_limit: float | None = None
+    n_jobs: int | None = None
+    bfloat16: bool = False
+
+    def __post_init__(self) -> None:
+        checks.whole_number("epochs", self.epochs)
+        checks.whole_number("batch_size", self.batch_size)
+        checks.number("learning_rate", self.learning_rate, positive=True)
+        checks.number("weight_decay", self.weight_decay)
+        checks.number("dropout", self.dropout, below=1)
+        if self.patience is not None:
+            checks.whole_number("patience", self.patience)
+        if self.time_limit is not None:
+            checks.number("time_limit", self.time_limit, positive=True)
+
+
+class Fit:
+    """One run of training on checked examples. It changes `state` in place."""
+
+    def __init__(
+        self,
+        state: State,
+        loss: Loss,
+        plan: Plan,
+        examples: Examples,
+        validation: Examples | None,
+        validation_loss: Loss | None = None,
+    ) -> None:
+        self.state, self.plan, self.history = state, plan, History(int(plan.epochs))
+        self._loss, self._examples = loss, examples
+        self._validate = validation and LossMeter(state, validation_loss or loss, validation, plan.n_jobs)
+        self.trainer = trainer = Trainer(
+            state.architecture,
+            state.parameters,
+            state.moments_for(plan.optimizer.family),
+            loss,
+            plan.optimizer,
+            min(int(plan.batch_size), len(examples)),
+            n_jobs=plan.n_jobs,
+            bfloat16=plan.bfloat16,
+            sparse=isinstance(examples.x, SparseRows),
+        )
+        trainer.bind(examples)
+        trainer.set_dropout(plan.dropout)
+        course = plan.schedule.course(plan.learning_rate, state.steps, plan.epochs * trainer.batches)
+        trainer.job.set(course=course, weight_decay=plan.weight_decay, seed=state.seed)
+        self.kept = state.copy()
+        """The state to fall back on: the best epoch's if that is being kept, or else the first."""
+        self._lowest, self._tolerated, self._began = math.inf, _RUNAWAY, time.monotonic()
+
+    def run(self, callback: Callable[[Epoch], object] | None = None) -> History:
+        history = self.history
+        try:
+            with self.trainer:
+                while history.stopped == "running":
+                    self._epoch()
+                    if callback and callback(history.epochs[-1]) in (True,) and history.stopped == "running":
+                        history.stopped = "callback"
+        except DivergenceError:
+            history.stopped = "diverged"
+            raise
+        finally:
+            if history.stopped == "running":
+                history.stopped = "interrupted"
+            if history.stopped == "diverged" or (self.plan.keep_best and history.best_epoch):
+                self.state.take(self.kept)
+        return history
+
+    def _epoch(self) -> None:
+        state, plan, history = self.state, self.plan, self.history
+        if plan.shuffle:
+            self.trainer.shuffle(state.seed, state.epochs)
+        first_step, out_of_time = state.steps, False
+        state.epochs += 1
+        for progress in self.trainer.run(first_step):
+            state.steps = first_step + progress.steps
+            self._check(progress)
+            if (
+                out_of_time := plan.time_limit is not None
+                and time.monotonic() - self._began >= plan.time_limit
+            ):
+                break
+        validation_loss = self._validate() if self._validate else None
+        if not all_finite(state.parameters):
+            raise self._divergence("the weights stopped being finite")
+        number = len(history.epochs) + 1
+        history.epochs.append(
+            Epoch(number, progress.loss, progress.penalty, validation_loss, time.monotonic() - self._began)
+        )
+        if validation_loss is not None and validation_loss < self._lowest:
+            if plan.keep_best:
+                self.kept.take(state)
+            self._lowest, history.best_epoch = validation_loss, number
+        if number == plan.epochs and progress.steps == self.trainer.batches:
+            history.stopped = "epochs"
+        elif out_of_time:
+            history.stopped = "time_limit"
+        elif plan.patience and number - (history.best_epoch or 0) >= plan.patience:
+            history.stopped = "patience"
+
+    def _check(self, progress: Progress) -> None:
+        """Raise if training has diverged. A large loss alone is no proof: the targets may be large."""
+        if progress.loss <= self._tolerated and math.isfinite(progress.loss + progress.penalty):
+            return
+        start = self._measure(self.kept)
+        if not math.isfinite(start):
+            hint = (
+                "the custom loss" if isinstance(self._loss, Custom) else "x and y: scale them, or use float64"
+            )
+            self.state.take(self.kept)
+            raise OverflowError(f"The loss is not finite even before training. Check {hint}.")
+        if not math.isfinite(progress.loss + progress.penalty):
+            raise self._divergence("the loss stopped being finite")
+        zero = self._measure(State(self.state.architecture, self.state.parameters.dtype, 0))
+        self._tolerated = _RUNAWAY * float(np.nanmax([1, abs(start), abs(zero)]))
+        if progress.loss > self._tolerated:
+            raise self._divergence(f"the loss rose from {start:.3g} to {progress.loss:.3g}")
+
+    def _measure(self, state: State) -> float:
+        return LossMeter(state, self._loss, self._examples, self.plan.n_jobs)()
+
+    def _divergence(self, symptom: str) -> DivergenceError:
+        best = self.plan.keep_best and self.history.best_epoch
+        return DivergenceError(
+            f"Training diverged in epoch {len(self.history) + 1}: {symptom}. "
+            f"Try a learning rate below {self.plan.learning_rate:g}. "
+            f"The weights are back as they were {f'after epoch {best}' if best else 'before this fit'}."
+        )
