@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from thalweg.kernels.jit import Array
+Array = NDArray[Any]
+
 
 FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
 PRECISIONS = {"float32": FLOAT32, "float64": FLOAT64}

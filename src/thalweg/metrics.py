@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thalweg import checks
-from thalweg.kernels.jit import Array
+from thalweg.checks import Array
 from thalweg.losses import MSE, mse
 from thalweg.losses.arrays import PROGRAM
 from thalweg.losses.classes import BinaryCrossEntropy, check_class_indices

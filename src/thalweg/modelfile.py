@@ -10,8 +10,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from thalweg.checks import Array
 from thalweg.files import write_atomically
-from thalweg.kernels.jit import Array
 
 FORMAT_VERSION = 1
 FilePath = str | os.PathLike[str]

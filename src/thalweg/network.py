@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from thalweg import checks, losses, metrics, modelfile, optimizers, schedules, serialise, splits
+from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.data import Examples, Rows, as_sparse_rows, check_width, is_sparse
 from thalweg.engine.measure import GradientMeter, LossMeter
@@ -18,7 +19,6 @@ from thalweg.engine.state import State
 from thalweg.engine.threads import check_jobs
 from thalweg.history import Epoch, History
 from thalweg.kernels import cpu
-from thalweg.kernels.jit import Array
 from thalweg.parameters import LiveArrays, initialise, layer_table
 from thalweg.training import Fit, Plan
 

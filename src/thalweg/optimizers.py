@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from thalweg import checks
-from thalweg.kernels.jit import Floats, Record, inline, kernel
+from thalweg.kernels.jit import Floats, Record, Vector, inline, kernel
 from thalweg.kernels.matmul import Matrix, copy_rows
-from thalweg.kernels.simd import fma, full, lanes, load, load_first, sqrt, store_first, total
+from thalweg.kernels.simd import fma, full, lanes, load, load_first, quick_sqrt, store_first, total
 
 _ADAM, _MOMENTUM, _NESTEROV, _COLLECT = range(4)
 
@@ -55,41 +55,52 @@ def prepare_step(method: Method, rate: float, number: int, weight_decay: float) 
     return Step(method, rate, epsilon, decoupled_decay, weight_decay)
 
 
+@inline
+def _step_block(
+    step: Step, code: int, tensor: Tensor, start: int, gradient: Matrix, rows: int, columns: int
+) -> Vector:
+    beta1, beta2 = full(step.method.beta1), full(step.method.beta2)
+    gain1, gain2 = full(1 - step.method.beta1), full(1 - step.method.beta2)
+    pull, rate = full(2 * step.weight_decay * tensor.weight_decay), full(step.rate * tensor.rate)
+    kept, epsilon = full(1 - step.decoupled_decay * tensor.rate * tensor.decoupled_decay), full(step.epsilon)
+    values, firsts, seconds, squares = tensor.values, tensor.first, tensor.second, full(0)
+    for line in range(rows):
+        for offset in range(0, columns, lanes()):
+            at, left = start + line * tensor.columns + offset, columns - offset
+            value, first = load_first(values + at, left), load_first(firsts + at, left)
+            squares = fma(value, value, squares)
+            slope = fma(value, pull, load(gradient.data + (line * gradient.step + offset)))
+            if code == _ADAM:
+                first = fma(slope, gain1, first * beta1)
+                second = fma(slope * gain2, slope, load_first(seconds + at, left) * beta2)
+                store_first(seconds + at, second, left)
+                value = value * kept - rate * first / (quick_sqrt(second) + epsilon)
+            elif code == _COLLECT:
+                store_first(firsts + at, first + slope, left)
+                continue
+            else:
+                first = first * beta1 - rate * slope
+                value += first * beta1 - rate * slope if code == _NESTEROV else first
+            store_first(firsts + at, first, left)
+            store_first(values + at, value, left)
+    return squares
+
+
 @kernel
 def update(
     step: Step, tensor: Tensor, row: int, column: int, gradient: Matrix, rows: int, columns: int
 ) -> float:
     """Step the block of `tensor` at (row, column), using up `gradient`. Returns its penalty before the step."""
-    method, start = step.method, row * tensor.columns + column
+    start, strength = row * tensor.columns + column, step.weight_decay * tensor.weight_decay
     if columns == tensor.columns and rows > 1 and columns < 2 * lanes() and columns % lanes():
         copy_rows(
             gradient, rows, columns, Matrix(gradient.data, columns)
         )  # Close the gaps: division is dear.
         rows, columns = 1, rows * columns
-    strength, rate = step.weight_decay * tensor.weight_decay, full(step.rate * tensor.rate)
-    kept = full(1 - step.decoupled_decay * tensor.rate * tensor.decoupled_decay)
-    squares = full(0)
-    for line in range(rows):
-        for offset in range(0, columns, lanes()):
-            at, left = start + line * tensor.columns + offset, columns - offset
-            value, first = load_first(tensor.values + at, left), load_first(tensor.first + at, left)
-            squares = fma(value, value, squares)
-            slope = fma(value, 2 * strength, load(gradient.data + (line * gradient.step + offset)))
-            if method.code == _ADAM:
-                first = fma(first, method.beta1, slope * (1 - method.beta1))
-                second = fma(
-                    load_first(tensor.second + at, left), method.beta2, slope * slope * (1 - method.beta2)
-                )
-                store_first(tensor.second + at, second, left)
-                value = value * kept - rate * first / (sqrt(second) + step.epsilon)
-            elif method.code == _COLLECT:
-                store_first(tensor.first + at, first + slope, left)
-                continue
-            else:
-                first = first * method.beta1 - rate * slope
-                value += first * method.beta1 - rate * slope if method.code == _NESTEROV else first
-            store_first(tensor.first + at, first, left)
-            store_first(tensor.values + at, value, left)
+    if step.method.code == _ADAM:  # As a constant, the code leaves no branch in the loop.
+        squares = _step_block(step, _ADAM, tensor, start, gradient, rows, columns)
+    else:
+        squares = _step_block(step, step.method.code, tensor, start, gradient, rows, columns)
     return strength * total(squares) if strength else 0.0
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thalweg import checks
+from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.state import State
-from thalweg.kernels.jit import Array
 from thalweg.layers.activations import RECTIFIERS
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from thalweg import checks, losses
+from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.state import State
 from thalweg.history import Epoch, History
-from thalweg.kernels.jit import Array
 from thalweg.layers.embedding import Embedding
 from thalweg.modelfile import Contents
 

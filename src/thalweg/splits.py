@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from thalweg.kernels.jit import Array
+from thalweg.checks import Array
 
 
 def _dealing_order(rows: int, strata: Array | None, rng: np.random.Generator) -> Array:

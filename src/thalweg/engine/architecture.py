@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from thalweg import checks
+from thalweg.checks import Array
 from thalweg.kernels import cpu, memory
-from thalweg.kernels.jit import Array
 from thalweg.layers.activations import ACTIVATIONS
 from thalweg.layers.embedding import Embedding
 

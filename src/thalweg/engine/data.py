@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thalweg import checks
+from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.passes import PROGRAM
-from thalweg.kernels.jit import Array
 from thalweg.losses import Loss
 
 

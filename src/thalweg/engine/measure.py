@@ -1,10 +1,10 @@
 """The loss and its gradient over a whole set of examples, by the same compiled steps that train."""
 
 from thalweg import schedules
+from thalweg.checks import Array
 from thalweg.engine.data import Examples, SparseRows
 from thalweg.engine.state import State
 from thalweg.engine.trainer import Trainer
-from thalweg.kernels.jit import Array
 from thalweg.losses import Loss
 from thalweg.optimizers import Collect
 

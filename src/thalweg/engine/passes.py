@@ -166,7 +166,7 @@ def _batch(job: Job, index: int, step: int) -> Batch:
 
 
 @kernel
-def train(job: Job, first_batch: int, batches: int, first_step: int, thread: int) -> None:
+def train(job: Job, first_batch: int, batches: int, first_step: int, thread: int, alone: bool) -> None:
     """Run steps, as one of up to `job.tasks` threads that are all given the same batches.
 
     No sum is split between tasks, so the weights do not depend on their number or on who runs which.
@@ -179,7 +179,7 @@ def train(job: Job, first_batch: int, batches: int, first_step: int, thread: int
         for turn in range(job.tasks):
             task = (thread + turn) % job.tasks
             claimed, done = job.counters + (2 * task + 1) * SLOT, job.counters + (2 * task + 2) * SLOT
-            spins = 0 if turn else _SPINS_BEFORE_TAKING_OVER
+            spins = 0 if turn and not alone else _SPINS_BEFORE_TAKING_OVER
             while read_shared(done) < phase:
                 if spins == _SPINS_BEFORE_TAKING_OVER and exchange_if(claimed, phase - 1, phase):
                     value = (

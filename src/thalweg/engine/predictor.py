@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from thalweg import checks
+from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.data import Rows, SparseRows
 from thalweg.engine.passes import PROGRAM, Inference
 from thalweg.engine.threads import thread_count
 from thalweg.engine.workspace import Layout
-from thalweg.kernels.jit import Array
 from thalweg.kernels.program import NULL
 from thalweg.losses.links import LINKS
 

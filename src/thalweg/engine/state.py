@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
-from thalweg.kernels.jit import Array
 
 
 class State:

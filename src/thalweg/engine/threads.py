@@ -59,3 +59,30 @@ def thread_count(n_jobs: int | None, useful: int) -> int:
     settings = (os.environ.get(name, "").split(",")[0].strip() for name in _THREAD_VARIABLES)
     limits = [int(setting) for setting in settings if setting.isdigit() and int(setting)]
     return min(useful, cores(), *limits)
+
+
+class Pace:
+    """Finds out, by short trials, whether small steps run faster with the helper threads or without.
+
+    That depends on how far apart the cores are and what else they are doing, which can change at any
+    time. Either way the same tasks run, so the choice changes no result.
+    """
+
+    _TRIALS_APART = 30
+    _LEAST_STEPS = 8  # Steps too long for a trial of this many always gain from threads.
+
+    def __init__(self, trial_steps: int) -> None:
+        self.alone, self._trial_steps = False, trial_steps
+        self.steps_left = trial_steps if trial_steps >= self._LEAST_STEPS else sys.maxsize
+        self._rates: dict[bool, float] = {}
+        self._in_trial, self._steps, self._seconds = False, 0, 0.0
+
+    def record(self, steps: int, seconds: float) -> None:
+        self._steps, self._seconds = self._steps + steps, self._seconds + seconds
+        self.steps_left -= steps
+        if self.steps_left:
+            return
+        self._rates[self.alone] = self._steps / self._seconds
+        self._in_trial, self._steps, self._seconds = not self._in_trial, 0, 0.0
+        self.alone = not self.alone if self._in_trial else self._rates[True] > self._rates[False]
+        self.steps_left = self._trial_steps * (1 if self._in_trial else self._TRIALS_APART)

@@ -2,19 +2,20 @@
 
 import ctypes
 import math
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.data import Examples, SparseRows
 from thalweg.engine.passes import PROGRAM, SLOT, Job
-from thalweg.engine.threads import thread_count
+from thalweg.engine.threads import Pace, thread_count
 from thalweg.engine.workspace import Layout
 from thalweg.kernels import memory
-from thalweg.kernels.jit import Array
 from thalweg.kernels.program import NULL
 from thalweg.losses import Custom, Loss
 from thalweg.losses.base import rule_for
@@ -22,6 +23,7 @@ from thalweg.optimizers import Optimizer
 
 _PRODUCTS_PER_CALL = 2**30  # Tens of milliseconds, after which Ctrl-C and the time limit are heard.
 _PRODUCTS_PER_THREAD = 350_000  # In a smaller share of a step, threads lose more in waiting than they gain.
+_PRODUCTS_PER_TRIAL = 2**27
 _ROWS_PER_THREAD = 16
 _PRODUCTS_PER_UPDATE = 100  # What updating one parameter costs, in a forward pass's multiplications.
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
@@ -63,6 +65,7 @@ class Trainer:
         self.threads = 1 if isinstance(loss, Custom) else thread_count(n_jobs, useful)
         cost = 3 * work + _PRODUCTS_PER_UPDATE * (architecture.products + 1000)
         self._steps_per_call = max(1, _PRODUCTS_PER_CALL * self.threads // cost)
+        self._pace = Pace(_PRODUCTS_PER_TRIAL // cost if n_jobs is None else 0)
         self.layout = Layout(
             architecture,
             parameters,
@@ -126,26 +129,36 @@ class Trainer:
 
     def run(self, first_step: int) -> Iterator[Progress]:
         """One pass over the rows, pausing now and then. It ends early on a loss that is not finite."""
-        job, train = self.job, self._kernels.train
+        job, done = self.job, 0
         self._sums.fill(0)
-        for first in range(0, self.batches, self._steps_per_call):
-            count = min(self._steps_per_call, self.batches - first)
-            self._counters.fill(0)
-            arguments = (job, first, count, first_step + first)
-            if self._pool:
-                helpers = [self._pool.submit(train, *arguments, thread) for thread in range(1, self.threads)]
-                train(*arguments, 0)
-                for helper in helpers:
-                    helper.result()
-            else:
-                train(*arguments, 0)
+        while done < self.batches:
+            done += self._call(done, first_step + done)
             if self._failures:
                 raise self._failures.pop()
-            rows, sums = min(job.rows, (first + count) * job.batch_size), self._sums.tolist()
-            progress = Progress(first + count, rows, sum(sums[::SLOT]) / rows, sum(sums[1::SLOT]) / rows)
+            rows, sums = min(job.rows, done * job.batch_size), self._sums.tolist()
+            progress = Progress(done, rows, sum(sums[::SLOT]) / rows, sum(sums[1::SLOT]) / rows)
             yield progress
             if not math.isfinite(progress.loss + progress.penalty):
                 return
+
+    def _call(self, first_batch: int, first_step: int) -> int:
+        """Run some steps, and say how many."""
+        train, count = self._kernels.train, min(self._steps_per_call, self.batches - first_batch)
+        self._counters.fill(0)
+        if not self._pool:
+            train(self.job, first_batch, count, first_step, 0, True)
+            return count
+        count, alone, began = min(count, self._pace.steps_left), self._pace.alone, time.perf_counter()
+        arguments = (self.job, first_batch, count, first_step)
+        helpers = [
+            self._pool.submit(train, *arguments, thread, False)
+            for thread in range(1, 1 if alone else self.threads)
+        ]
+        train(*arguments, 0, alone)
+        for helper in helpers:
+            helper.result()
+        self._pace.record(count, time.perf_counter() - began)
+        return count
 
     def finish(self, first_step: int = 0) -> Progress:
         """One whole pass over the rows."""

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.kernels import cpu, memory
-from thalweg.kernels.jit import Array, Record
+from thalweg.kernels.jit import Record
 from thalweg.kernels.matmul import BLOCK_ROWS
 from thalweg.kernels.tile import PANEL_VECTORS
 from thalweg.layers.activations import ACTIVATIONS, IDENTITY
@@ -16,6 +17,7 @@ from thalweg.layers.inputs import Sparse
 from thalweg.layers.units import Layer, Scratch
 from thalweg.optimizers import Tensor
 
+_NEAR_BYTES = 2**17  # Weights up to this size stay close at hand, with their running means.
 _LEAST_WIDTH_TO_PAIR = 32  # In a narrower layer, rounding the operands costs more than it saves.
 
 
@@ -103,6 +105,7 @@ class Layout:
         panel_width = PANEL_VECTORS * cpu.VECTOR_BYTES // self.dtype.itemsize
         paired_width = memory.whole_lines(widest + panel_width, self.dtype) * paired
         return Scratch(
+            prefetches=self._tasks > 1 or self.architecture.products * self.dtype.itemsize > _NEAR_BYTES,
             block=self._floats(BLOCK_ROWS * panel_width),
             panel=self._floats(memory.whole_lines(deepest, self.dtype) * panel_width),
             paired_left=self._floats((self.rows + 1) * paired_width),
@@ -110,7 +113,9 @@ class Layout:
         )
 
     def _lookup(self, embedding: Embedding) -> Lookup:
-        basis = embedding.basis().astype(self.dtype)
+        basis = embedding.basis()
+        padded_basis = self._floats(basis.size + memory.whole_lines(1, self.dtype))
+        padded_basis[: basis.size] = basis.ravel()
         padded_width = memory.whole_lines(max(embedding.curve_width, embedding.level_width), self.dtype)
         knot_step = memory.row_step(embedding.curves * embedding.curve_width + padded_width, self.dtype)
         return Lookup(
@@ -122,7 +127,7 @@ class Layout:
             categories=len(embedding.levels),
             level_width=embedding.level_width,
             level_starts=np.cumsum([0, *embedding.levels], dtype=np.int64),
-            basis=basis,
+            basis=padded_basis,
             knot_step=knot_step,
             knot_values=self._floats(self._tasks * embedding.knots * knot_step),
             padded_width=padded_width,

@@ -275,7 +275,7 @@ def optimised_module(entries: Sequence[Callable[..., Any]], precision: str, mach
         for symbol in [*module.functions, *module.global_variables]:
             if not symbol.is_declaration and not symbol.name.startswith("thalweg_"):
                 symbol.linkage = "internal"
-        options = binding.create_pipeline_tuning_options(speed_level=2)
+        options = binding.create_pipeline_tuning_options(speed_level=3)
         options.loop_vectorization = options.loop_unrolling = False  # The vectors are explicit.
         passes = binding.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)

@@ -9,10 +9,6 @@ import typing
 from collections.abc import Callable, Collection
 from typing import Annotated, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from numpy.typing import NDArray
-
-Array = NDArray[Any]
-
 Floats = Annotated[Any, "floats"]
 """A pointer to float32 or float64 values. Pointers take `[index]` and `+ count`, and null is false."""
 Doubles = Annotated[Any, "doubles"]

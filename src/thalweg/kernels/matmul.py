@@ -16,12 +16,22 @@ from thalweg.kernels.simd import (
     emit_store,
     full,
     lanes,
+    line_floats,
     load,
     load_first,
+    null,
+    prefetch_to_write,
     shuffle,
     store,
 )
-from thalweg.kernels.tile import PANEL_VECTORS, BFloat, has_pairs, multiply_paired_tile, multiply_tile
+from thalweg.kernels.tile import (
+    MOST_ROWS,
+    PANEL_VECTORS,
+    BFloat,
+    has_pairs,
+    multiply_paired_tile,
+    multiply_tile,
+)
 
 BLOCK_ROWS = 24
 """A multiple of every tile's height."""
@@ -55,21 +65,70 @@ def rows_from(matrix: Matrix, row: int, column: int) -> Matrix:
     return Matrix(matrix.data + (row * matrix.step + column), matrix.step)
 
 
+class Hints(NamedTuple):
+    """What to fetch during a block's product. Between distant cores, a line takes as long as a hundred sums."""
+
+    coming: Matrix
+    """What the next panel will be copied from, or null."""
+    asked: int
+    """How many of its columns of cache lines earlier blocks have asked for."""
+    written: tuple[Floats, Floats, Floats]
+    """Where the finished block will be written. Any may be null."""
+    written_step: int
+
+
+@inline
+def no_hints() -> Hints:
+    return Hints(Matrix(null(), 0), 0, (null(), null(), null()), 0)
+
+
+@inline
+def _claim(at: Floats, step: int, first: int, last: int, columns: int) -> None:
+    if at:
+        for row in range(first, last):
+            for column in range(0, columns, line_floats()):
+                prefetch_to_write(at + (row * step + column))
+
+
 @kernel
-def multiply_block(left: Left, first: int, rows: int, right: Matrix, columns: int, block: Floats) -> None:
-    """block = left[first : first + rows] @ right[:, :columns]. `right` is read in whole vectors."""
-    vectors, row = (columns + lanes() - 1) // lanes(), 0
+def multiply_block(
+    left: Left, first: int, rows: int, right: Matrix, columns: int, block: Floats, hints: Hints
+) -> int:
+    """block = left[first : first + rows] @ right[:, :columns]. Returns the next block's `hints.asked`.
+
+    `right` is read in whole vectors.
+    """
+    vectors, row, claimed, asked = (columns + lanes() - 1) // lanes(), 0, 0, hints.asked
+    sweeps = 2 if left.paired else 1  # A paired tile takes half as many turns as the source has rows.
     data, row_step, depth_step, depth, paired = left
     while row < rows:
+        if hints.written_step:
+            ahead = min(rows, row + 2 * MOST_ROWS)
+            _claim(hints.written[0], hints.written_step, claimed, ahead, columns)
+            _claim(hints.written[1], hints.written_step, claimed, ahead, columns)
+            _claim(hints.written[2], hints.written_step, claimed, ahead, columns)
+            claimed = ahead
+        coming, step = block, 0
+        if hints.coming.data and asked * line_floats() < sweeps * (panel_width() + line_floats()):
+            line, odd = (asked >> 1, asked & 1) if paired else (asked, 0)
+            coming, step = rows_from(hints.coming, odd, line * line_floats()).data, sweeps * hints.coming.step
+            asked += 1
         at, out = data + (first + row) * row_step, block + row * panel_width()
-        if paired:
-            row += multiply_paired_tile(
-                at, row_step, depth_step, right.data, right.step, depth, rows - row, vectors, out
-            )
-        else:
-            row += multiply_tile(
-                at, row_step, depth_step, right.data, right.step, depth, rows - row, vectors, out
-            )
+        operands = (
+            at,
+            row_step,
+            depth_step,
+            right.data,
+            right.step,
+            depth,
+            rows - row,
+            vectors,
+            out,
+            coming,
+            step,
+        )
+        row += multiply_paired_tile(*operands) if paired else multiply_tile(*operands)
+    return asked
 
 
 @kernel

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from thalweg.checks import Array
 from thalweg.kernels import cpu
-from thalweg.kernels.jit import Array
 
 
 def allocate(count: int, dtype: Any) -> Array:

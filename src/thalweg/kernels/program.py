@@ -71,6 +71,7 @@ class Program(dict[np.dtype[Any], Any]):
 def _target_machine() -> Any:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
+    binding.initialize_native_asmparser()
     target = binding.Target.from_triple(cpu.TRIPLE)
     reloc = "static" if cpu.IS_X86 else "default"
     return target.create_target_machine(cpu.NAME, cpu.FEATURES, reloc=reloc, jit=True)

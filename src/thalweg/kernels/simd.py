@@ -122,9 +122,9 @@ def store_first(at: Floats, value: Vector, count: int) -> None:
         _store_masked(at, value, _lanes_below(count))
 
 
-def emit_prefetch(code: Builder, at: Any) -> None:
+def emit_prefetch(code: Builder, at: Any, to_write: bool = False, level: int = 1) -> None:
     byte = code.bitcast(at, ir.IntType(8).as_pointer())
-    call(code, "llvm.prefetch.p0", ir.VoidType(), byte, INT32(0), INT32(3), INT32(1))
+    call(code, "llvm.prefetch.p0", ir.VoidType(), byte, INT32(int(to_write)), INT32(4 - level), INT32(1))
 
 
 @primitive
@@ -134,14 +134,45 @@ def prefetch(code: Builder, at: Floats) -> None:
 
 
 @primitive
+def prefetch_to_write(code: Builder, at: Floats) -> None:
+    """Also start taking the line from any other core that has read it."""
+    emit_prefetch(code, at, to_write=True)
+
+
+@primitive
+def line_floats(code: Builder) -> int:
+    """How many floats a cache line holds."""
+    return INT64(cpu.CACHE_LINE // real_bytes(code))  # type: ignore[no-any-return]
+
+
+@primitive
+def local_vector(code: Builder) -> Floats:
+    """Room on the stack for one vector, for reaching its lanes one by one."""
+    with code.goto_entry_block():
+        return code.bitcast(code.alloca(code.vector), code.real.as_pointer())
+
+
+@primitive
+def null(code: Builder) -> Floats:
+    return code.real.as_pointer()(None)
+
+
+@primitive
 def fma(code: Builder, x: Vector, y: Vector, z: Vector) -> Vector:
     """x·y + z, in one instruction where the CPU has it."""
     return lanewise(code, "fmuladd", x, y, z)
 
 
 @primitive
-def sqrt(code: Builder, x: Vector) -> Vector:
-    return lanewise(code, "sqrt", x)
+def quick_sqrt(code: Builder, x: Vector) -> Vector:
+    """√x to about one unit in the last place, for finite x ≥ 0. It leaves the divider free where it can."""
+    if code.lanes != 16:
+        return lanewise(code, "sqrt", x)
+    positive = code.fadd(x, code.vector(2.0**-126))
+    guess = call(code, "llvm.x86.avx512.rsqrt14.ps.512", code.vector, positive, x, ir.IntType(16)(-1))
+    root = code.fmul(x, guess)
+    error = lanewise(code, "fmuladd", code.fneg(root), root, x)
+    return lanewise(code, "fmuladd", error, code.fmul(guess, code.vector(0.5)), root)
 
 
 @primitive

@@ -9,12 +9,12 @@ from llvmlite import ir
 
 from thalweg.kernels import cpu
 from thalweg.kernels.jit import Builder, Floats, primitive
-from thalweg.kernels.simd import INT64, call, emit_load, emit_store, lanewise, spread
+from thalweg.kernels.simd import INT64, call, emit_load, emit_prefetch, emit_store, lanewise, spread
 
 PANEL_VECTORS = cpu.VECTOR_REGISTERS // 8
 """The widest tile, in vectors."""
 _SUM_REGISTERS = cpu.VECTOR_REGISTERS * 3 // 4
-_MOST_ROWS = 8  # Each row takes an address register.
+MOST_ROWS = 8  # Each row takes an address register.
 
 
 def _shapes() -> list[tuple[int, int]]:
@@ -22,7 +22,7 @@ def _shapes() -> list[tuple[int, int]]:
     return [
         (rows, vectors)
         for vectors in range(PANEL_VECTORS, 0, -1)
-        for rows in (min(_SUM_REGISTERS // vectors, _MOST_ROWS), 4, 2, 1)
+        for rows in (min(_SUM_REGISTERS // vectors, MOST_ROWS), 4, 2, 1)
     ]
 
 
@@ -54,6 +54,11 @@ def has_pairs(code: Builder) -> bool:
     return cpu.HAS_BFLOAT16 and code.real == ir.FloatType()
 
 
+def _opaque(code: Builder, value: Any) -> Any:
+    """Hide how a value was made. LLVM would reach the rows by a chain of additions that outlasts the sums."""
+    return code.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [value], side_effect=False)
+
+
 def _generator(multiply_add: Any) -> Any:
     def tile(
         code: Builder,
@@ -66,22 +71,34 @@ def _generator(multiply_add: Any) -> Any:
         rows: int,
         vectors: int,
         out: Floats,
+        coming: Floats,
+        coming_step: int,
     ) -> int:
-        """Multiply as many of `rows` as fit the registers into the panel `out`, and say how many."""
+        """Multiply as many of `rows` as fit the registers into the panel `out`, and say how many.
+
+        At each depth it also asks for one cache line of `coming`, so that the fetch hides behind the sums.
+        """
 
         def emit(height: int, width: int) -> None:
+            offsets = [
+                _opaque(code, code.mul(row_step, INT64(row))) if row else INT64(0) for row in range(height)
+            ]
             before, loop = code.block, code.append_basic_block()
             code.branch(loop)
             code.position_at_end(loop)
-            starts = [depth, left, right, *[code.vector(None)] * (height * width)]
-            remaining, left_at, right_at, *sums = carried = [code.phi(start.type) for start in starts]
+            starts = [depth, left, right, coming, *[code.vector(None)] * (height * width)]
+            remaining, left_at, right_at, coming_at, *sums = carried = [
+                code.phi(start.type) for start in starts
+            ]
             columns = [emit_load(code, code.gep(right_at, [INT64(v * code.lanes)])) for v in range(width)]
-            for row in range(height):
-                factor = spread(code, code.load(code.gep(left_at, [code.mul(row_step, INT64(row))])))
+            emit_prefetch(code, coming_at, level=2)
+            for row, offset in enumerate(offsets):
+                factor = spread(code, code.load(code.gep(left_at, [offset])))
                 for index, column in enumerate(columns, row * width):
                     sums[index] = multiply_add(code, factor, column, sums[index])
             remaining = code.sub(remaining, INT64(1))
-            following = [remaining, code.gep(left_at, [depth_step]), code.gep(right_at, [right_step]), *sums]
+            walks = [(left_at, depth_step), (right_at, right_step), (coming_at, coming_step)]
+            following = [remaining, *(code.gep(at, [step]) for at, step in walks), *sums]
             for value, start, after in zip(carried, starts, following, strict=True):
                 value.add_incoming(start, before)
                 value.add_incoming(after, loop)

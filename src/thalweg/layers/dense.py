@@ -1,23 +1,25 @@
 """The fully connected layer: three products over one tile."""
 
-from thalweg.kernels.jit import inline, kernel
+from thalweg.kernels.jit import Floats, inline, kernel
 from thalweg.kernels.matmul import (
     BLOCK_ROWS,
+    Hints,
     Left,
     Matrix,
     copy_rows,
     multiply_block,
+    no_hints,
     pair_columns,
     pair_rows,
     panel_width,
     rows_from,
     transpose,
 )
-from thalweg.kernels.simd import lanes
+from thalweg.kernels.simd import fma, full, lane_sum, lanes, load_first, null, store
 from thalweg.layers.units import Block, Layer, Scratch, finish_backward, finish_forward
 from thalweg.optimizers import Step, Tensor, update
 
-_LEAST_ROWS_TO_PACK = 16  # Fewer rows do not repay a copy of the panel.
+_LEAST_ROWS_TO_PACK = 30  # Fewer rows do not repay a copy of the panel.
 _LEAST_VECTORS_TO_PACK = 512  # A smaller matrix sits in the nearest cache as it is.
 
 
@@ -53,40 +55,99 @@ def _as_panel(source: Matrix, depth: int, columns: int, rows: int, paired: bool,
     return panel
 
 
+@inline
+def _coming(source: Matrix, is_last: bool, scratch: Scratch) -> Matrix:
+    return source if scratch.prefetches and not is_last else Matrix(null(), 0)
+
+
+@inline
+def _written(
+    block: Block, step: int, first: Floats, second: Floats, third: Floats
+) -> tuple[Floats, Floats, Floats]:
+    at = block.row * step + block.column
+    return first + at if first else first, second + at if second else second, third + at if third else third
+
+
+@inline
+def _dot_products(source: Matrix, rows: int, weights: Floats, count: int, block: Floats) -> None:
+    """A layer of one unit fills the vectors along its inputs, where the tile would use one lane."""
+    for row in range(rows):
+        summed = full(0)
+        for column in range(0, count, lanes()):
+            left = count - column
+            summed = fma(
+                load_first(rows_from(source, row, column).data, left),
+                load_first(weights + column, left),
+                summed,
+            )
+        store(block + row * panel_width(), lane_sum(summed))
+
+
 @kernel
 def forward(layer: Layer, source: Matrix, first: int, rows: int, scratch: Scratch, key: int) -> None:
     """output[first : first + rows] = activation(source[:rows] @ weights + biases)"""
-    paired = layer.paired != 0
-    left = _as_left(source, rows, layer.inputs, paired, scratch)
+    left = _as_left(source, rows, layer.inputs, layer.paired != 0, scratch)
     for column in range(0, layer.units, panel_width()):
         columns = min(panel_width(), layer.units - column)
         weights = Matrix(layer.weights.values + column, layer.units)
-        panel = _as_panel(weights, layer.inputs, columns, rows, paired, scratch)
+        panel = _as_panel(weights, layer.inputs, columns, rows, left.paired, scratch)
+        coming, asked = _coming(rows_from(weights, 0, columns), column + columns == layer.units, scratch), 0
         for row in range(0, rows, BLOCK_ROWS):
             block = Block(first + row, min(BLOCK_ROWS, rows - row), column, columns)
-            multiply_block(left, row, block.rows, panel, columns, scratch.block)
+            if layer.units == 1:
+                _dot_products(
+                    rows_from(source, row, 0), block.rows, weights.data, layer.inputs, scratch.block
+                )
+            else:
+                written = _written(block, layer.step, layer.output, layer.delta, null())
+                hints = Hints(coming, asked, written, layer.step * scratch.prefetches)
+                asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, hints)
             finish_forward(layer, scratch.block, block, key)
 
 
 @kernel
 def backward(layer: Layer, below: Layer, first: int, rows: int, scratch: Scratch) -> None:
     """Pass delta @ weightsᵀ to the layer below."""
-    left = _as_left(
-        Matrix(layer.delta + first * layer.step, layer.step), rows, layer.units, layer.paired != 0, scratch
-    )
-    panel = Matrix(scratch.panel, panel_width())
+    delta = Matrix(layer.delta + first * layer.step, layer.step)
+    left = _as_left(delta, rows, layer.units, layer.paired != 0, scratch)
     for column in range(0, layer.inputs, panel_width()):
         columns = min(panel_width(), layer.inputs - column)
-        weights = Matrix(layer.weights.values + column * layer.units, layer.units)
+        panel = weights = Matrix(layer.weights.values + column * layer.units, layer.units)
+        following = Matrix(weights.data + columns * layer.units, panel_width())
+        coming, asked = _coming(following, column + columns == layer.inputs, scratch), 0
         if left.paired:
             pairs = Matrix(scratch.paired_panel, left.row_step)
             pair_columns(weights, columns, layer.units, pairs)
             weights = pairs
-        transpose(weights, columns, left.depth, panel)
+        if layer.units > 1:  # One column lies in memory as its transpose does.
+            panel = Matrix(scratch.panel, panel_width())
+            transpose(weights, columns, left.depth, panel)
         for row in range(0, rows, BLOCK_ROWS):
             block = Block(first + row, min(BLOCK_ROWS, rows - row), column, columns)
-            multiply_block(left, row, block.rows, panel, columns, scratch.block)
+            written = _written(block, below.step, below.delta, null(), null())
+            hints = Hints(coming, asked, written, below.step * scratch.prefetches)
+            asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, hints)
             finish_backward(below, scratch.block, block)
+
+
+@inline
+def _descend_one_unit(
+    step: Step,
+    weights: Tensor,
+    source: Matrix,
+    delta: Matrix,
+    depth: int,
+    first: int,
+    last: int,
+    scratch: Scratch,
+) -> float:
+    """One column's gradient is found as its transpose, deltaᵀ @ source, which fills the vectors."""
+    left, penalty = Left(delta.data, 0, delta.step, depth, False), 0.0
+    for row in range(first, last, panel_width()):
+        count = min(panel_width(), last - row)
+        multiply_block(left, 0, 1, rows_from(source, 0, row), count, scratch.block, no_hints())
+        penalty += update(step, weights, row, 0, Matrix(scratch.block, 0), 1, count)
+    return penalty
 
 
 @kernel
@@ -102,6 +163,8 @@ def descend(
     scratch: Scratch,
 ) -> float:
     """Update weights[first:last] by sourceᵀ @ delta. The whole gradient is never stored."""
+    if weights.columns == 1:
+        return _descend_one_unit(step, weights, source, delta, depth, first, last, scratch)
     rows, penalty = last - first, 0.0
     left = Left(source.data + first, 1, source.step, depth, False)
     if paired:
@@ -110,10 +173,15 @@ def descend(
     for column in range(0, weights.columns, panel_width()):
         columns = min(panel_width(), weights.columns - column)
         panel = _as_panel(rows_from(delta, 0, column), depth, columns, rows, paired, scratch)
+        coming, asked = (
+            _coming(rows_from(delta, 0, column + columns), column + columns == weights.columns, scratch),
+            0,
+        )
         for row in range(0, rows, BLOCK_ROWS):
-            count = min(BLOCK_ROWS, rows - row)
-            multiply_block(left, row, count, panel, columns, scratch.block)
-            penalty += update(
-                step, weights, first + row, column, Matrix(scratch.block, panel_width()), count, columns
-            )
+            block = Block(first + row, min(BLOCK_ROWS, rows - row), column, columns)
+            written = _written(block, weights.columns, weights.values, weights.first, weights.second)
+            hints = Hints(coming, asked, written, weights.columns * scratch.prefetches)
+            asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, hints)
+            gradient = Matrix(scratch.block, panel_width())
+            penalty += update(step, weights, block.row, column, gradient, block.rows, columns)
     return penalty

@@ -5,8 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from thalweg import checks
-from thalweg.kernels.jit import Array, Floats, Ints, Record, inline, kernel
-from thalweg.kernels.matmul import BLOCK_ROWS, Left, Matrix, copy_rows, multiply_block, panel_width, rows_from
+from thalweg.checks import Array
+from thalweg.kernels.jit import Floats, Ints, Record, inline, kernel
+from thalweg.kernels.matmul import (
+    BLOCK_ROWS,
+    Left,
+    Matrix,
+    copy_rows,
+    multiply_block,
+    no_hints,
+    panel_width,
+    rows_from,
+)
 from thalweg.kernels.simd import absolute, fma, full, lanes, load, load_first, store, total
 from thalweg.layers.dense import descend
 from thalweg.layers.inputs import add_scaled, clear
@@ -115,7 +125,13 @@ def draw_curves(lookup: Lookup, scratch: Scratch, task: int) -> None:
         for knot in range(0, lookup.knots, BLOCK_ROWS):
             count = min(BLOCK_ROWS, lookup.knots - knot)
             multiply_block(
-                basis, knot, count, Matrix(lookup.curves.values + column, width), columns, scratch.block
+                basis,
+                knot,
+                count,
+                Matrix(lookup.curves.values + column, width),
+                columns,
+                scratch.block,
+                no_hints(),
             )
             copy_rows(
                 Matrix(scratch.block, panel_width()),

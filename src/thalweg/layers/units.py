@@ -37,6 +37,8 @@ class Layer(Record):
 class Scratch(Record):
     """One thread's working space."""
 
+    prefetches: int
+    """Whether operands are far enough away, in a large cache or another core's, to be worth asking for."""
     block: Floats
     panel: Floats
     paired_left: Floats

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thalweg import checks
-from thalweg.checks import FLOAT32, FLOAT64
-from thalweg.kernels.jit import Array
+from thalweg.checks import FLOAT32, FLOAT64, Array
 from thalweg.kernels.program import NULL
 from thalweg.losses.arrays import PROGRAM
 from thalweg.losses.links import LINKS

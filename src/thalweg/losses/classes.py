@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from thalweg import checks
+from thalweg.checks import Array
 from thalweg.kernels.elementary import decay, log, log1p
-from thalweg.kernels.jit import Array, Vector, inline
+from thalweg.kernels.jit import Vector, inline
 from thalweg.kernels.simd import absolute, fma, where
 from thalweg.losses.base import Loss
 from thalweg.losses.scoring import CLASSES_FROM_PROBABILITIES, CLASSES_FROM_RAW, ROW_SUM_TOLERANCE

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from thalweg import checks
-from thalweg.kernels.jit import Array
+from thalweg.checks import Array
 from thalweg.kernels.program import NULL
 from thalweg.losses.base import Loss
 from thalweg.losses.links import LINKS

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thalweg import checks
-from thalweg.kernels.jit import Array
+from thalweg.checks import Array
 from thalweg.losses.base import apply_link
 from thalweg.losses.classes import (
     BinaryCrossEntropy,

@@ -6,15 +6,17 @@ from typing import Any
 
 from thalweg.kernels.elementary import decay, exp, logistic
 from thalweg.kernels.jit import Floats, Vector, inline, kernel, switch
-from thalweg.kernels.matmul import Matrix
+from thalweg.kernels.matmul import Matrix, rows_from
 from thalweg.kernels.simd import (
     at_least,
+    first_lane,
     first_lanes,
     full,
     lane_max,
-    lane_sum,
     lanes,
     load_first,
+    local_vector,
+    store,
     store_first,
     total,
     where,
@@ -31,13 +33,23 @@ def row_maximum(raw: Floats, columns: int) -> Vector:
 
 
 @inline
-def softmax_parts(raw: Floats, columns: int) -> tuple[Vector, Vector]:
-    """The largest of a row, and Σ exp(raw − largest), which is between 1 and `columns`."""
-    largest, summed = row_maximum(raw, columns), full(0)
-    for column in range(0, columns, lanes()):
-        left = columns - column
-        summed += where(first_lanes(left), decay(load_first(raw + column, left) - largest), 0)
-    return largest, lane_sum(summed)
+def exponentiate(raw: Matrix, rows: int, columns: int, powers: Matrix, largest: Floats, sums: Floats) -> None:
+    """For up to a vector's worth of rows: the largest value, and exp(raw − largest) and its sum.
+
+    Each stage runs over all the rows before the next, so that rows overlap in the processor where
+    one row's long chain of steps could not. `powers` may be null.
+    """
+    for row in range(rows):
+        largest[row] = first_lane(row_maximum(raw.data + row * raw.step, columns))
+    for row in range(rows):
+        summed = full(0)
+        for column in range(0, columns, lanes()):
+            left = columns - column
+            power = decay(load_first(raw.data + (row * raw.step + column), left) - largest[row])
+            summed += where(first_lanes(left), power, 0)
+            if powers.data:
+                store_first(powers.data + (row * powers.step + column), power, left)
+        sums[row] = total(summed)
 
 
 @inline
@@ -54,15 +66,18 @@ SOFTMAX = LINKS["softmax"]
 @kernel
 def apply_link(link: int, raw: Matrix, prediction: Matrix, rows: int, columns: int) -> bool:
     """Write the predictions, and say whether every raw value was finite."""
-    largest, share, poison = full(0), full(1), full(0)
-    for row in range(rows):
-        at, to = raw.data + row * raw.step, prediction.data + row * prediction.step
+    largest, shares, poison = local_vector(), local_vector(), full(0)
+    for first in range(0, rows, lanes()):
+        count = min(lanes(), rows - first)
+        given, out = rows_from(raw, first, 0), rows_from(prediction, first, 0)
         if link == SOFTMAX:
-            largest, summed = softmax_parts(at, columns)
-            share = 1 / summed
-        for column in range(0, columns, lanes()):
-            value = load_first(at + column, columns - column)
-            poison += value - value
-            value = decay(value - largest) * share if link == SOFTMAX else _pointwise(link, value)
-            store_first(to + column, value, columns - column)
+            exponentiate(given, count, columns, out, largest, shares)
+            store(shares, 1 / load_first(shares, count))
+        for row in range(count):
+            for column in range(0, columns, lanes()):
+                left, to = columns - column, rows_from(out, row, column).data
+                value = load_first(rows_from(given, row, column).data, left)
+                poison += value - value
+                value = load_first(to, left) * shares[row] if link == SOFTMAX else _pointwise(link, value)
+                store_first(to, value, left)
     return total(poison) == 0

@@ -4,23 +4,23 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from thalweg.kernels.elementary import decay, log
+from thalweg.kernels.elementary import log
 from thalweg.kernels.jit import Floats, Ints, Mask, Record, Vector, inline, kernel, switch
-from thalweg.kernels.matmul import Matrix
+from thalweg.kernels.matmul import Matrix, rows_from
 from thalweg.kernels.simd import (
-    absolute,
     first_lanes,
     fma,
     full,
     lane_index,
-    lane_sum,
     lanes,
     load_first,
+    local_vector,
+    store,
     store_first,
     total,
     where,
 )
-from thalweg.losses.links import softmax_parts
+from thalweg.losses.links import exponentiate
 
 FORMULAS: list[Callable[..., Any]] = []
 """Kernels (raw, target, setting) → (value, slope) of the losses that treat each output alone."""
@@ -64,37 +64,64 @@ def _weighted(value: Vector, weight: Vector) -> Vector:
 
 
 @inline
-def _class_shares(at: Floats, given_columns: int, column: int, columns: int) -> Vector:
-    if given_columns == 1:
-        return where((lane_index() + column == at[0]) & first_lanes(columns - column), 1, 0)
-    return load_first(at + column, columns - column)
+def _weight(targets: Targets, source: int) -> Vector:
+    return full(targets.weights[source]) if targets.weights else full(1)
 
 
 @inline
+def _mass(target: Floats, given_columns: int, columns: int) -> float:
+    """The sum of a target row; for a class index 1, or 0 if there is no such class."""
+    if given_columns == 1:
+        return 1.0 if 0 <= target[0] < columns and target[0] == int(target[0]) else 0.0
+    mass = full(0)
+    for column in range(0, columns, lanes()):
+        mass += load_first(target + column, columns - column)
+    return total(mass)
+
+
+@kernel
 def _score_classes(
-    rule: Rule, raw: Floats, columns: int, target: Floats, given_columns: int, gradient: Floats, scale: Vector
-) -> Vector:
-    """One row's cross-entropy, as a vector to be summed."""
-    mass, summed, allowed = full(0), full(0), first_lanes(lanes())
-    for column in range(0, columns, lanes()):
-        share = _class_shares(target, given_columns, column, columns)
-        mass += share
-        allowed = allowed & _allowed(rule, load_first(raw + column, columns - column), share)
-    mass = lane_sum(mass)
-    allowed = allowed & (absolute(mass - 1) <= ROW_SUM_TOLERANCE)
-    largest, partition = softmax_parts(raw, columns) if rule.code == CLASSES_FROM_RAW else (mass, mass)
-    log_partition, spread = log(partition), mass * (rule.setting / columns)
-    for column in range(0, columns, lanes()):
-        left = columns - column
-        value = load_first(raw + column, left)
-        share = fma(_class_shares(target, given_columns, column, columns), 1 - rule.setting, spread)
-        surprise = largest - value + log_partition if rule.code == CLASSES_FROM_RAW else -log(value)
-        summed += where(first_lanes(left), _weighted(surprise, share), 0)
-        if gradient:
-            store_first(
-                gradient + column, (decay(value - largest) * (mass / partition) - share) * scale, left
-            )
-    return where(allowed, summed, math.nan)
+    rule: Rule,
+    raw: Matrix,
+    rows: int,
+    columns: int,
+    targets: Targets,
+    order: Ints,
+    gradient: Matrix,
+    scale: float,
+) -> float:
+    largest, shares, logs, result = local_vector(), local_vector(), local_vector(), 0.0
+    from_raw, kept, spread = rule.code == CLASSES_FROM_RAW, full(1 - rule.setting), rule.setting / columns
+    for first in range(0, rows, lanes()):
+        count, summed, poison = min(lanes(), rows - first), full(0), full(0)
+        given, out = rows_from(raw, first, 0), rows_from(gradient, first, 0)
+        if from_raw:
+            exponentiate(given, count, columns, out, largest, shares)
+            sums = load_first(shares, count)
+            store(logs, log(sums))
+            store(shares, 1 / sums)
+        for row in range(count):
+            source = order[first + row] if order else first + row
+            target, weight = targets.values + source * targets.columns, _weight(targets, source)
+            mass = _mass(target, targets.columns, columns)
+            if not abs(mass - 1) <= ROW_SUM_TOLERANCE:
+                return math.nan
+            for column in range(0, columns, lanes()):
+                left, to = columns - column, rows_from(out, row, column).data
+                value = load_first(rows_from(given, row, column).data, left)
+                if targets.columns == 1:
+                    share = where(lane_index() + column == target[0], 1, 0)
+                else:
+                    share = load_first(target + column, left)
+                poison = where(_allowed(rule, value, share), poison, math.nan)
+                share = where(first_lanes(left), fma(share, kept, mass * spread), 0) * weight
+                summed += _weighted(largest[row] - value + logs[row] if from_raw else -log(value), share)
+                if gradient.data:
+                    store_first(
+                        to, (load_first(to, left) * (weight * (mass * shares[row])) - share) * scale, left
+                    )
+        result += total(summed + poison)
+    return result
 
 
 @kernel
@@ -112,17 +139,13 @@ def score(
 
     Row i is scored against target `order[i]`. Null stands for no reordering, weights or gradient.
     """
+    if rule.code < 0:
+        return _score_classes(rule, raw, rows, columns, targets, order, gradient, scale)
     result, summed, poison, pending = 0.0, full(0), full(0), 0
     for row in range(rows):
         source = order[row] if order else row
         at, target = raw.data + row * raw.step, targets.values + source * targets.columns
-        out = gradient.data + row * gradient.step
-        weight = full(targets.weights[source]) if targets.weights else full(1)
-        if rule.code < 0:
-            value = _score_classes(rule, at, columns, target, targets.columns, out, weight * scale)
-            poison = where(value == value, poison, value)
-            result += total(_weighted(value, weight))
-            continue
+        out, weight = gradient.data + row * gradient.step, _weight(targets, source)
         for column in range(0, columns, lanes()):
             left = columns - column
             if targets.weights_run_along:

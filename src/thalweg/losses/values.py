@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from thalweg import checks
+from thalweg.checks import Array
 from thalweg.kernels.elementary import exp, log
-from thalweg.kernels.jit import Array, Vector, inline
+from thalweg.kernels.jit import Vector, inline
 from thalweg.kernels.simd import absolute, at_least, at_most, where
 from thalweg.losses.base import Loss
 
