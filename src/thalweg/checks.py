@@ -14,7 +14,7 @@ Array = NDArray[Any]
 
 
 FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
-PRECISIONS = {"float32": FLOAT32, "float64": FLOAT64}
+PRECISIONS: dict[str, np.dtype[Any]] = {"float32": FLOAT32, "float64": FLOAT64}
 
 Choice = TypeVar("Choice")
 
@@ -67,7 +67,7 @@ def as_numbers(name: str, values: ArrayLike) -> Array:
         array = np.asarray(values)
         if array.dtype.kind == "O":
             array = array.astype(FLOAT64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be numbers, in rows of equal length: {error}") from None
     if array.dtype.kind not in "fiub":
         example = f" such as {array.flat[0].item()!r}" if array.size else ""
@@ -131,7 +131,8 @@ def as_weights(
             f"{name} needs one value for each of {rows} rows; its shape is {np.shape(sample_weight)}."
         )
     require_within(name, weights, FLOAT64, (0, math.inf), "weights cannot be negative")
-    mean = float(weights.sum(dtype=FLOAT64)) / rows
+    with np.errstate(over="ignore"):
+        mean = float(weights.sum(dtype=FLOAT64)) / rows
     if not 0 < mean < math.inf:
         raise ValueError(f"{name} must have a finite sum above zero; it sums to {mean * rows}.")
-    return np.asarray(weights[:, 0] / mean, dtype)
+    return np.asarray(weights[:, 0] / np.float64(mean), dtype)  # A plain float would keep float16 as it is.

@@ -1,5 +1,6 @@
 """Writing a file so that no failure can damage the one it replaces."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -24,4 +25,5 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()

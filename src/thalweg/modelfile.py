@@ -15,6 +15,8 @@ from thalweg.files import write_atomically
 
 FORMAT_VERSION = 1
 FilePath = str | os.PathLike[str]
+# A tensor of a type that NumPy lacks gives TypeError or AttributeError.
+_UNREADABLE = (safetensors.SafetensorError, KeyError, TypeError, AttributeError, ValueError, RecursionError)
 
 
 class Contents(NamedTuple):
@@ -28,7 +30,7 @@ def _checksum(metadata: str, tensors: Mapping[str, Array]) -> str:
     digest = hashlib.sha256(metadata.encode())
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name} {tensor.dtype.name} {tensor.shape}".encode())
-        digest.update(tensor)
+        digest.update(tensor.data)
     return digest.hexdigest()
 
 
@@ -52,13 +54,14 @@ def read(path: FilePath) -> tuple[str, Contents]:
             described = json.loads(metadata)
             if (version := described["format"]) > FORMAT_VERSION:
                 raise _Newer(
-                    f"{path} has model format {version}, and this thalweg reads up to {FORMAT_VERSION}. Upgrade thalweg."
+                    f"{path} has model format {version}, and this thalweg reads up to {FORMAT_VERSION}. "
+                    "Upgrade thalweg."
                 )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             kind, settings = described["kind"], described["settings"]
     except _Newer:
         raise
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
+    except _UNREADABLE as error:
         raise ValueError(f"{path} is not a thalweg model, or it is cut short ({error}).") from None
     if checksum != _checksum(metadata, tensors):
         raise ValueError(f"{path} is damaged or was altered: its checksum does not match.")

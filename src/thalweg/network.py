@@ -23,6 +23,11 @@ from thalweg.parameters import LiveArrays, initialise, layer_table
 from thalweg.training import Fit, Plan
 
 _LEAST_DEFAULT_STEPS, _LEAST_DEFAULT_EPOCHS = 10_000, 20
+_SETTING_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "weight_decay": functools.partial(checks.number, "weight_decay"),
+    "dropout": functools.partial(checks.number, "dropout", below=1),
+    "n_jobs": check_jobs,
+}
 
 
 class FNN:
@@ -54,13 +59,14 @@ class FNN:
         chosen = checks.choose("dtype", getattr(dtype, "__name__", str(dtype)), checks.PRECISIONS)
         self._state = State(Architecture(tuple(sizes), activation), chosen, checks.seed(random_state))
         self.objective = losses.get(loss)
-        self.weight_decay = checks.number("weight_decay", weight_decay)
-        self.dropout = checks.number("dropout", dropout, below=1)
+        self.weight_decay, self.dropout, self.n_jobs = weight_decay, dropout, n_jobs
         self._bfloat16 = checks.wants_bfloat16(precision, chosen)
-        self.n_jobs = check_jobs(n_jobs)
         self.history: History | None = None
         """That of the latest fit, even if it was interrupted."""
         initialise(self._state)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, _SETTING_CHECKS[name](value) if name in _SETTING_CHECKS else value)
 
     @property
     def objective(self) -> losses.Loss:
@@ -141,7 +147,7 @@ class FNN:
         """
         examples, validation = self._examples(x, y, sample_weight), None
         if checks.number("validation_fraction", validation_fraction, below=1):
-            if x_val is not None or y_val is not None:
+            if any(given is not None for given in (x_val, y_val, sample_weight_val)):
                 raise ValueError("Give x_val and y_val, or validation_fraction, but not both.")
             examples, validation = self._hold_out(examples, validation_fraction)
         elif x_val is not None and y_val is not None:
@@ -156,7 +162,7 @@ class FNN:
             batches = math.ceil(len(examples) / checks.whole_number("batch_size", batch_size))
             epochs = max(_LEAST_DEFAULT_EPOCHS, math.ceil(_LEAST_DEFAULT_STEPS / batches))
         plan = Plan(
-            epochs,
+            checks.whole_number("epochs", epochs),
             batch_size,
             learning_rate,
             optimizers.get(optimizer),
@@ -167,7 +173,7 @@ class FNN:
             patience=patience,
             keep_best=keep_best or patience is not None,
             time_limit=time_limit,
-            n_jobs=check_jobs(self.n_jobs),
+            n_jobs=self.n_jobs,
             bfloat16=self.precision == "bfloat16",
         )
         fit = Fit(self._state, self._objective, plan, examples, validation)
@@ -203,9 +209,8 @@ class FNN:
             return self._predictor.total(
                 x, self.n_jobs, lambda part, rows: summer(arrange(part), rows)
             ) / len(x)
-        each_target = (
-            np.asarray(targets) if hasattr(targets, "columns") else targets
-        )  # A frame iterates by column.
+        # A frame would iterate by column.
+        each_target = np.asarray(targets) if hasattr(targets, "columns") else targets
         return math.fsum(
             map(metric_single_example, arrange(self._predictor.many(x, self.n_jobs)), each_target)
         ) / len(x)
@@ -229,9 +234,10 @@ class FNN:
 
     def summary(self) -> str:
         """A table of the layers and their parameter counts; `print(net)` shows it."""
-        settings = f"loss {self._objective.name}, weight decay {self.weight_decay:g}, dropout {self.dropout:g}, {self.precision}"
+        settings = f"weight decay {self.weight_decay:g}, dropout {self.dropout:g}"
         lacking = " (this CPU has no bfloat16)" if self._bfloat16 and not cpu.HAS_BFLOAT16 else ""
-        return f"{layer_table(self.architecture, self._objective.link)}\n{settings}{lacking}"
+        table = layer_table(self.architecture, self._objective.link)
+        return f"{table}\nloss {self._objective.name}, {settings}, {self.precision}{lacking}"
 
     __str__ = summary
 
@@ -261,10 +267,11 @@ class FNN:
         settings, net = contents.settings, cls.__new__(cls)
         net._state = serialise.state_from_contents(settings["state"], contents.tensors)
         net.objective = serialise.loss_from_json(settings["loss"])
-        net.weight_decay = checks.number("weight_decay", settings["weight_decay"])
-        net.dropout = checks.number("dropout", settings["dropout"], below=1)
+        net.weight_decay, net.dropout = settings["weight_decay"], settings["dropout"]
         net._bfloat16, net.n_jobs = bool(settings["bfloat16"]) and net.dtype == checks.FLOAT32, None
-        net.history = settings["history"] and serialise.history_from_json(settings["history"])
+        net.history = (
+            None if (history := settings["history"]) is None else serialise.history_from_json(history)
+        )
         return net
 
     def __getstate__(self) -> dict[str, Any]:
@@ -285,13 +292,10 @@ class FNN:
         return array
 
     def _examples(self, x: Any, y: ArrayLike, sample_weight: ArrayLike | None, suffix: str = "") -> Examples:
-        if not is_sparse(x) and (x := checks.as_numbers(f"x{suffix}", x)).shape == (
-            self.architecture.inputs,
-        ) != (1,):
-            x, y = (
-                x[None],
-                checks.as_numbers(f"y{suffix}", y).reshape(1, -1),
-            )  # One example, as `infer` takes it.
+        if not is_sparse(x):
+            x = checks.as_numbers(f"x{suffix}", x)
+            if x.shape == (self.architecture.inputs,) != (1,):  # One example, as `infer` takes it.
+                x, y = x[None], checks.as_numbers(f"y{suffix}", y).reshape(1, -1)
         return Examples.check(x, y, sample_weight, self.architecture, self._objective, self.dtype, suffix)
 
     def _hold_out(self, examples: Examples, fraction: float) -> tuple[Examples, Examples]:

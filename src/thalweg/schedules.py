@@ -30,7 +30,7 @@ def rate_at(course: Course, step: int) -> float:
 
 @dataclass(frozen=True)
 class Cosine:
-    """A straight rise over the first `warmup` share of the steps, then a cosine fall to `final` of the rate."""
+    """A straight rise over the first `warmup` share of steps, then a cosine fall to `final` of the rate."""
 
     warmup: float = 0.05
     final: float = 0.0
@@ -40,6 +40,7 @@ class Cosine:
         checks.number("final", self.final)
 
     def course(self, peak: float, first_step: int, steps: int) -> Course:
+        steps = min(steps, 2**62)  # Endless epochs under a time limit must not wrap the kernel's integers.
         warmup = int(self.warmup * steps)
         return Course(peak=peak, final=self.final, first_step=first_step, warmup=warmup, steps=steps)
 

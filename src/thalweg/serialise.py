@@ -26,7 +26,17 @@ def loss_from_json(described: Mapping[str, Any]) -> losses.Loss:
 
 
 def history_from_json(described: Mapping[str, Any]) -> History:
-    return History(**{**described, "epochs": [Epoch(*epoch) for epoch in described["epochs"]]})
+    epochs = [
+        Epoch(int(number), float(loss), float(penalty), None if held is None else float(held), float(seconds))
+        for number, loss, penalty, held, seconds in described["epochs"]
+    ]
+    return History(**{**described, "epochs": epochs})
+
+
+def _counter(name: str, value: Any) -> int:
+    if checks.whole_number(name, value, 0) >= 2**63:
+        raise ValueError(f"{name} is too large for a kernel's integers")
+    return int(value)
 
 
 def _buffers(state: State) -> dict[str, Array]:
@@ -53,18 +63,16 @@ def state_from_contents(settings: Mapping[str, Any], tensors: Mapping[str, Array
     embedding = described["embedding"] and Embedding(**described["embedding"])
     architecture = Architecture(**{**described, "embedding": embedding})
     dtype = checks.choose("dtype", settings["dtype"], checks.PRECISIONS)
+    # Sizes are checked before anything is allocated on the metadata's word.
     for part in ("", "first.", "second.") if settings["family"] else ("",):
-        for (
-            name,
-            shape,
-        ) in architecture.shapes.items():  # Before anything is allocated on the metadata's word.
+        for name, shape in architecture.shapes.items():
             tensor = tensors[prefix + part + name]
             if (tensor.shape, tensor.dtype) != (shape, dtype):
                 raise ValueError(f"{name} should be {dtype} {shape}, but is {tensor.dtype} {tensor.shape}")
-    state = State(architecture, dtype, checks.whole_number("seed", settings["seed"], 0))
+    state = State(architecture, dtype, _counter("seed", settings["seed"]))
     if settings["family"]:
         state.moments_for(settings["family"])
-    state.steps, state.epochs = (checks.whole_number(name, settings[name], 0) for name in ("steps", "epochs"))
+    state.steps, state.epochs = (_counter(name, settings[name]) for name in ("steps", "epochs"))
     for name, view in _buffers(state).items():
         view[...] = tensors[prefix + name]
     return state

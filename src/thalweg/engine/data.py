@@ -44,7 +44,8 @@ def as_sparse_rows(name: str, x: Any, inputs: int, dtype: np.dtype[Any]) -> Spar
     """A SciPy sparse matrix, with every index checked."""
     check_width(name, x.shape, inputs)
     x = x.tocsr()
-    starts, count = checks.for_kernel(x.indptr, np.dtype(np.int64)), min(len(x.indices), len(x.data))
+    # Kernels read copies, as the matrix may be edited, or sort itself, during a fit.
+    starts, count = np.array(x.indptr, np.int64), min(len(x.indices), len(x.data))
     in_order = (
         len(starts) == x.shape[0] + 1
         and starts[0] == 0
@@ -54,12 +55,12 @@ def as_sparse_rows(name: str, x: Any, inputs: int, dtype: np.dtype[Any]) -> Spar
     indices, values = x.indices[: starts[-1]], checks.as_numbers(name, x.data[: starts[-1]])
     if not in_order or (len(indices) and not 0 <= indices.min() <= indices.max() < inputs):
         raise ValueError(f"{name} is a damaged sparse matrix: its indices point outside it.")
-    ready = checks.for_kernel(values, dtype)
+    ready = checks.for_kernel(values.copy() if values.dtype == dtype else values, dtype)
     if not all_finite(ready):
         entry = int(np.argmin(np.isfinite(ready)))
         where = f"row {np.searchsorted(starts, entry, 'right') - 1}, column {indices[entry]}"
         raise ValueError(f"{name} is {values[entry]} at {where}: values must be finite in {dtype}.")
-    return SparseRows(starts, checks.for_kernel(indices, np.dtype(np.int32)), ready)
+    return SparseRows(starts, indices.astype(np.int32), ready)
 
 
 def as_rows(name: str, x: Any, inputs: int, dtype: np.dtype[Any]) -> Rows:
@@ -104,7 +105,7 @@ class Examples:
         rows = as_rows(f"x{suffix}", x, architecture.inputs, dtype)
         target = loss.as_target(target, len(rows), architecture.outputs, f"y{suffix}")
         loss.check_target(target, architecture.outputs, dtype, f"y{suffix}")
-        target = checks.for_kernel(target, dtype)
+        target = checks.for_kernel(target, dtype).view()  # Keeps its shape if the caller's is changed.
         if sample_weight is None:
             return cls(rows, target)
         weights = checks.as_weights(sample_weight, len(rows), checks.FLOAT64, f"sample_weight{suffix}")

@@ -2,11 +2,10 @@
 
 import functools
 import math
+import numbers
 import os
 import sys
 from pathlib import Path
-
-from thalweg import checks
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -45,9 +44,14 @@ def cores() -> int:
 
 
 def check_jobs(n_jobs: int | None) -> int | None:
-    if n_jobs is not None and not checks.whole_number("n_jobs", n_jobs, least=-sys.maxsize):
-        raise ValueError("n_jobs cannot be 0. Use None to choose automatically, or -1 for every core.")
-    return n_jobs
+    if n_jobs is None:
+        return None
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral) or not n_jobs:
+        raise ValueError(
+            "n_jobs must be a number of threads, -1 for every core, or None to choose automatically; "
+            f"got {n_jobs!r}."
+        )
+    return int(n_jobs)
 
 
 def thread_count(n_jobs: int | None, useful: int) -> int:

@@ -5,7 +5,6 @@ keyed on every file that holds a kernel and checks each entry before any of it r
 """
 
 import contextlib
-import functools
 import hashlib
 import os
 import sys
@@ -28,14 +27,17 @@ def _folders() -> list[Path]:
     return [_PACKAGE / "__pycache__", *([personal] if personal.is_absolute() else [])]
 
 
-@functools.cache
 def _source_digest() -> bytes:
     digest = hashlib.sha256(f"{llvmlite.__version__} {sys.version} {sys.abiflags}".encode())
     for path in sorted(_PACKAGE.rglob("*.py")):
-        source = path.read_bytes()
-        if b"thalweg.kernels.jit" in source or path.parent.name == "kernels":
-            digest.update(source)
+        with contextlib.suppress(OSError):  # Such as an editor's lock, which is a link to nothing.
+            source = path.read_bytes()
+            if b"thalweg.kernels.jit" in source or path.parent.name == "kernels":
+                digest.update(source)
     return digest.digest()
+
+
+_IMPORTED_SOURCES = _source_digest()  # Now, as an upgrade may replace the files under a running process.
 
 
 def cached(name: str, build: Callable[[], bytes]) -> bytes:
@@ -44,7 +46,7 @@ def cached(name: str, build: Callable[[], bytes]) -> bytes:
     file_name = f"{name}-{hashlib.sha256(os.fsencode(target)).hexdigest()[:16]}.bin"
 
     def seal(code: bytes) -> bytes:
-        return hashlib.sha256(_source_digest() + file_name.encode() + code).digest() + code
+        return hashlib.sha256(_IMPORTED_SOURCES + file_name.encode() + code).digest() + code
 
     for folder in _folders():
         with contextlib.suppress(OSError):
@@ -52,6 +54,8 @@ def cached(name: str, build: Callable[[], bytes]) -> bytes:
             if stored == seal(stored[_DIGEST_BYTES:]):
                 return stored[_DIGEST_BYTES:]
     code = build()
+    if _source_digest() != _IMPORTED_SOURCES:  # The code may be a mixture of two versions.
+        return code
     for folder in _folders():
         with contextlib.suppress(OSError):  # With nowhere to write, each process compiles for itself.
             folder.mkdir(parents=True, exist_ok=True)

@@ -27,7 +27,7 @@ _INT64, _BYTES = ir.IntType(64), ir.IntType(8).as_pointer()
 class _Pointer(types.CPointer):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         super().__init__(dtype)
-        self.name = f"thalweg.{self.name}"
+        self.name = f"thalweg.{dtype}*"
 
 
 class _Opaque(types.Type):  # type: ignore[misc]

@@ -65,7 +65,13 @@ def switch(options: Collection[Callable[..., Any]]) -> Callable[..., Any]:
     return choose
 
 
-class _AnnotatedFields(type(ctypes.Structure)):  # type: ignore[misc]
+if typing.TYPE_CHECKING:
+    from _ctypes import _PyCStructType as _StructureType
+else:
+    _StructureType = type(ctypes.Structure)
+
+
+class _AnnotatedFields(_StructureType):
     def __init__(cls, *arguments: Any) -> None:
         super().__init__(*arguments)
         cls.kinds = typing.get_type_hints(cls, include_extras=True)
@@ -86,6 +92,10 @@ class Record(ctypes.Structure, metaclass=_AnnotatedFields):
     def __init__(self, **fields: Any) -> None:
         self._owned: dict[str, Any] = {}
         self.set(**fields)
+
+    if typing.TYPE_CHECKING:  # Only kernels can index a record.
+
+        def __getitem__(self, index: int) -> Self: ...
 
     def set(self, **fields: Any) -> Self:
         """Write fields. An array or record becomes its address, and lives as long as it is pointed to."""

@@ -34,6 +34,10 @@ class Loss:
     target_bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
     def __init_subclass__(cls) -> None:
+        if not cls.__module__.startswith("thalweg."):
+            if "formula" in vars(cls):  # The cached machine code would run another formula in its place.
+                raise TypeError("Only built-in losses are compiled. Write your own with losses.Custom.")
+            return
         if "formula" in vars(cls):
             cls.code = len(FORMULAS)
             FORMULAS.append(cls.formula)
@@ -99,7 +103,7 @@ class Loss:
     ) -> tuple[float, Any]:
         raw = checks.as_matrix("prediction", raw)
         rows, outputs = raw.shape
-        target = self.as_target(target, rows, outputs)
+        given, target = target, self.as_target(target, rows, outputs)
         dtype = FLOAT32 if raw.dtype == FLOAT32 and target.dtype != FLOAT64 else FLOAT64
         weights = NULL if sample_weight is None else checks.as_weights(sample_weight, rows, dtype)
         gradient = np.empty(raw.shape, dtype) if with_gradient else NULL
@@ -110,6 +114,8 @@ class Loss:
         if not math.isfinite(summed):
             checks.require_within("prediction", raw, dtype, self.raw_bounds, _PROBABILITY_RULE)
             self.check_target(target, outputs, dtype)
+            if dtype == FLOAT32:  # The value may be too large only for float32.
+                return self._evaluate(raw.astype(FLOAT64), given, sample_weight, with_gradient)
         return summed * scale, gradient
 
     def score(self, raw: Array, target: Array, weights: Any, gradient: Any, scale: float) -> float:

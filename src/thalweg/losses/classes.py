@@ -76,15 +76,13 @@ class CrossEntropy(_ClassLoss):
             return
         super().check_target(target, outputs, dtype, name)
         sums = target.sum(axis=1, dtype=float)
-        bounds = (
-            1 - 0.99 * ROW_SUM_TOLERANCE,
-            1 + 0.99 * ROW_SUM_TOLERANCE,
-        )  # Stricter than the kernel's rounding.
+        slack = 0.99 * ROW_SUM_TOLERANCE  # Stricter than the kernel, whatever its rounding.
+        bounds = (1 - slack, 1 + slack)
         checks.require_within(f"The sum of {name}", sums, checks.FLOAT64, bounds, "each row must sum to 1")
 
 
 class BinaryCrossEntropyOfProbabilities(_ClassLoss):
-    """For the function that is given probabilities. It has no gradient, as training works from raw outputs."""
+    """For the function that is given probabilities. It has no gradient: training works from raw outputs."""
 
     raw_bounds = (0, 1)
 
@@ -92,9 +90,8 @@ class BinaryCrossEntropyOfProbabilities(_ClassLoss):
     @inline
     def formula(probability: Vector, target: Vector, _: Vector) -> tuple[Vector, Vector]:
         rest = 1 - probability
-        log_rest = log(rest) - (
-            probability - (1 - rest)
-        )  # Restores what rounding took from a tiny probability.
+        # The second term restores what rounding took from a tiny probability.
+        log_rest = log(rest) - (probability - (1 - rest))
         value = where(target > 0, target * log(probability), 0) + where(
             target < 1, (1 - target) * log_rest, 0
         )

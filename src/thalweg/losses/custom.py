@@ -27,6 +27,8 @@ class Custom(Loss):
     link: str = field(default="identity", kw_only=True)  # type: ignore[misc]
 
     def __post_init__(self) -> None:
+        if self.function is not None and not callable(self.function):
+            raise TypeError(f"A custom loss needs a function of (raw, target); got {self.function!r}.")
         checks.choose("link", self.link, LINKS)
 
     def shape_target(self, target: Array, outputs: int) -> Array:
@@ -40,8 +42,8 @@ class Custom(Loss):
         values, slopes = map(np.asarray, self.function(raw.copy(), target.copy()))
         if values.shape not in [(len(raw),), (len(raw), 1)] or slopes.shape != raw.shape:
             raise ValueError(
-                f"A custom loss must return values of shape ({len(raw)},) and a gradient of shape {raw.shape}; "
-                f"it returned {values.shape} and {slopes.shape}."
+                f"A custom loss must return values of shape ({len(raw)},) and a gradient of shape "
+                f"{raw.shape}; it returned {values.shape} and {slopes.shape}."
             )
         weights = np.ones(len(raw)) if weights is NULL else weights
         if gradient is not NULL:

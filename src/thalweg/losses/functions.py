@@ -95,8 +95,8 @@ def weight_decay(parameters: Iterable[ArrayLike], strength: float) -> float:
     strength, summed = checks.number("strength", strength), 0.0
     for index, values in enumerate(parameters):
         flat = checks.as_numbers(f"parameters[{index}]", values).ravel()
-        squares = float(np.einsum("i,i", flat, flat, dtype=float))
+        squares = float(np.einsum("i,i", flat, flat, dtype=float, casting="same_kind"))
         if not np.isfinite(squares):
             checks.require_within(f"parameters[{index}]", flat, checks.FLOAT64)
         summed += squares
-    return strength * summed
+    return strength and strength * summed  # 0, even if the squares overflow.
