@@ -10,7 +10,7 @@ from thalweg import checks
 from thalweg.checks import Array
 from thalweg.losses import MSE, mse
 from thalweg.losses.arrays import PROGRAM
-from thalweg.losses.classes import BinaryCrossEntropy, check_class_indices
+from thalweg.losses.classes import check_class_indices
 
 Metric = Callable[[Any, Any], float | bool]
 Summer = Callable[[Array, slice], float]
@@ -41,7 +41,7 @@ def _as_row(name: str, values: ArrayLike) -> Array:
 
 def _correct_classes(target: Array, outputs: int) -> Summer:
     if outputs == 1:
-        BinaryCrossEntropy().check_target(target, outputs, checks.FLOAT64)
+        checks.require_within("target", target, checks.FLOAT64, (0, 1), "one output needs targets of 0 or 1")
     if target.shape[1] == 1 < outputs:
         check_class_indices("target", target, outputs)
     else:

@@ -54,7 +54,7 @@ class FNN:
         random_state: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        if np.ndim(sizes) != 1:
+        if np.asarray(sizes, object).ndim != 1:
             raise ValueError(f"sizes must be a list such as [4, 32, 1]; got {sizes!r}.")
         chosen = checks.choose("dtype", getattr(dtype, "__name__", str(dtype)), checks.PRECISIONS)
         self._state = State(Architecture(tuple(sizes), activation), chosen, checks.seed(random_state))
@@ -145,6 +145,8 @@ class FNN:
         10,000 steps, and at least 20. With `patience` or `keep_best`, the epoch with the lowest validation
         loss is kept however training ends. `callback` gets each `Epoch`, and returns True to stop.
         """
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback must be a function of one Epoch; got {callback!r}.")
         examples, validation = self._examples(x, y, sample_weight), None
         if checks.number("validation_fraction", validation_fraction, below=1):
             if any(given is not None for given in (x_val, y_val, sample_weight_val)):

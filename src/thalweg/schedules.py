@@ -36,8 +36,8 @@ class Cosine:
     final: float = 0.0
 
     def __post_init__(self) -> None:
-        checks.number("warmup", self.warmup, below=1)
-        checks.number("final", self.final)
+        object.__setattr__(self, "warmup", checks.number("warmup", self.warmup, below=1))
+        object.__setattr__(self, "final", checks.number("final", self.final))
 
     def course(self, peak: float, first_step: int, steps: int) -> Course:
         steps = min(steps, 2**62)  # Endless epochs under a time limit must not wrap the kernel's integers.

@@ -109,13 +109,13 @@ class Examples:
         if sample_weight is None:
             return cls(rows, target)
         weights = checks.as_weights(sample_weight, len(rows), checks.FLOAT64, f"sample_weight{suffix}")
-        return cls(rows, target, weights).subset(np.flatnonzero(weights))
+        return cls(rows, target, weights).subset(np.flatnonzero(weights.astype(dtype)))
 
     def subset(self, rows: Array) -> "Examples":
         """Some of the rows, with no copy of the inputs."""
         weights = self.weights
         if weights is not None:
-            kept = weights[rows]
+            kept = weights[rows].astype(checks.FLOAT64)
             weights = np.zeros(len(weights), self.target.dtype)
             weights[rows] = kept * (len(rows) / math.fsum(kept))
         return Examples(self.x, self.target, weights, rows.astype(np.int64))

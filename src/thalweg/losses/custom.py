@@ -45,7 +45,10 @@ class Custom(Loss):
                 f"A custom loss must return values of shape ({len(raw)},) and a gradient of shape "
                 f"{raw.shape}; it returned {values.shape} and {slopes.shape}."
             )
-        weights = np.ones(len(raw)) if weights is NULL else weights
+        if weights is NULL:
+            weights = np.ones(len(raw))
+        elif not weights.all():  # Zero weight silences even an infinite value.
+            values, slopes = np.where(weights, values.ravel(), 0), np.where(weights[:, None], slopes, 0)
         if gradient is not NULL:
             gradient[...] = slopes * (scale * weights[:, None])
         return float((values.ravel() * weights).sum(dtype=float))

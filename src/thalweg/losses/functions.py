@@ -47,7 +47,7 @@ def binary_cross_entropy(
     from_logits: bool = False,
 ) -> float:
     """−mean of y ln p + (1 − y) ln(1 − p). Probability 0 on what happened gives `inf`."""
-    return _BINARY[from_logits].value(prediction, target, sample_weight=sample_weight)
+    return _BINARY[bool(from_logits)].value(prediction, target, sample_weight=sample_weight)
 
 
 def cross_entropy(
@@ -58,7 +58,7 @@ def cross_entropy(
     from_logits: bool = False,
 ) -> float:
     """−mean over rows of Σ y ln p. The target is class indices, or one-hot or soft rows."""
-    return _MULTICLASS[from_logits].value(prediction, target, sample_weight=sample_weight)
+    return _MULTICLASS[bool(from_logits)].value(prediction, target, sample_weight=sample_weight)
 
 
 def softmax(z: ArrayLike) -> Array:
@@ -68,7 +68,7 @@ def softmax(z: ArrayLike) -> Array:
 
 def one_hot(labels: ArrayLike, classes: int | ArrayLike) -> Array:
     """A row for each label, with 1 in its class's column. `classes` is their number, or a list of them."""
-    given = np.asarray(labels)
+    given = np.asarray(labels, object if np.ndim(classes) else None)  # Beside text, numbers stay numbers.
     if given.ndim == 2 and given.shape[1] == 1:
         given = given[:, 0]
     if given.ndim > 1:

@@ -99,7 +99,12 @@ class Quantile(Loss):
             raise ValueError(f"{len(self.levels)} quantiles need that many outputs a target; got {outputs}.")
 
     def shape_target(self, target: Array, outputs: int) -> Array:
-        return super().shape_target(target, outputs // len(self.levels)).repeat(len(self.levels), axis=1)
+        if target.shape[1] * len(self.levels) != outputs:
+            raise ValueError(
+                f"The target has {target.shape[1]} columns, and each needs an output for each of "
+                f"{len(self.levels)} quantiles, but there are {outputs} outputs."
+            )
+        return target.repeat(len(self.levels), axis=1)
 
     def arrange(self, prediction: Array) -> Array:
         """Sorting keeps quantiles from crossing, and never raises their loss."""
