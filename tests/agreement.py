@@ -8,44 +8,13 @@ import sys
 import numpy as np
 import scipy.sparse
 from guards import guarded
-from reference import ACTIVATIONS, Reference, flat, random_target
+from reference import ACTIVATIONS, Reference, flat, parameters, random_target
 
 from thalweg import FNN, losses, optimizers
 from thalweg.kernels import cpu
 
 # Each side of 1, 2, 3, 4 and 8 vectors at every width, and of the tile's and the block's heights.
-EDGES = [
-    1,
-    2,
-    3,
-    4,
-    5,
-    6,
-    7,
-    8,
-    9,
-    11,
-    12,
-    13,
-    15,
-    16,
-    17,
-    23,
-    24,
-    25,
-    31,
-    32,
-    33,
-    47,
-    48,
-    49,
-    63,
-    64,
-    65,
-    127,
-    128,
-    129,
-]
+EDGES = sorted({edge + side for edge in (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128) for side in (-1, 0, 1)})
 SMOOTH = ["tanh", "gelu", "silu", "logistic", "identity"]
 
 
@@ -73,7 +42,7 @@ def check(sizes, rows, *, seed=0, batch_size=None, sparse=False, weighted=False,
         agree(flat(*net.gradient(given, y, sample_weight=weights)), flat(gradient))
 
         batch_size, optimizer = batch_size or rows, optimizers.SGD(0.9, nesterov=True)
-        rate, before = 1e-3 / -(-rows // batch_size), flat(net.weights, net.biases)
+        rate, before = 1e-3 / -(-rows // batch_size), parameters(net)
         net.fit(
             given,
             y,
@@ -85,11 +54,11 @@ def check(sizes, rows, *, seed=0, batch_size=None, sparse=False, weighted=False,
             sample_weight=weights,
         )
         reference.train(x, y, batch_size, [rate] * 2 * -(-rows // batch_size), optimizer, weights)
-        wanted = flat(reference.weights, reference.biases)
+        wanted = parameters(reference)
         # The step itself must agree, as far as rounding the weights at every step lets it be seen.
         slack = (0.05 if net.precision == "bfloat16" else 10 * tolerance) * abs(wanted - before).max()
         rounding = 2 * -(-rows // batch_size) * np.finfo(net.dtype).eps * abs(wanted).max()
-        np.testing.assert_allclose(flat(net.weights, net.biases), wanted, rtol=0, atol=slack + rounding)
+        np.testing.assert_allclose(parameters(net), wanted, rtol=0, atol=slack + rounding)
 
 
 def check_edges(dtype):
@@ -124,9 +93,13 @@ def check_random_case(seed):
     )
 
 
-if __name__ == "__main__":
+def main(cases):
     check_edges("float32")
     check_edges("float64")
-    for case in range(int(sys.argv[1])):
+    for case in range(cases):
         check_random_case(case)
     print(f"{cpu.VECTOR_BYTES}-byte vectors agree")
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

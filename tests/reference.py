@@ -62,6 +62,11 @@ def flat(*groups):
     return np.concatenate([array.ravel() for group in groups for array in group])
 
 
+def parameters(net):
+    """A flat copy of the weights and then the biases."""
+    return flat(net.weights, net.biases)
+
+
 def finite_differences(function, arrays, step=1e-6):
     slopes = []
     for array in arrays:
@@ -107,20 +112,18 @@ class Reference:
             by_biases.insert(0, delta.sum(axis=0) + 2 * self.decay * self.biases[index])
             if index:
                 delta = delta @ self.weights[index].T * slopes[index - 1]
-        return values @ shares + self.decay * (
-            flat(self.weights, self.biases) ** 2
-        ).sum(), by_weights + by_biases
+        return values @ shares + self.decay * (parameters(self) ** 2).sum(), by_weights + by_biases
 
     def train(self, x, y, batch_size, rates, optimizer, sample_weight=None):
         """Unshuffled steps, one for each rate."""
-        parameters = self.weights + self.biases
-        first, second = ([np.zeros_like(p) for p in parameters] for _ in range(2))
+        arrays = self.weights + self.biases
+        first, second = ([np.zeros_like(p) for p in arrays] for _ in range(2))
         weights = np.ones(len(x)) if sample_weight is None else sample_weight / sample_weight.mean()
         starts = range(0, len(x), batch_size)
         for step, rate in enumerate(rates, 1):
             rows = slice(starts[(step - 1) % len(starts)], starts[(step - 1) % len(starts)] + batch_size)
             gradient = self.loss_and_gradient(x[rows], y[rows], weights[rows] / len(x[rows]))[1]
-            for p, g, m, v in zip(parameters, gradient, first, second, strict=True):
+            for p, g, m, v in zip(arrays, gradient, first, second, strict=True):
                 if optimizer.family == "sgd":
                     m[...] = optimizer.momentum * m - rate * g
                     p += optimizer.momentum * m - rate * g if optimizer.nesterov else m

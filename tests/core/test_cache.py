@@ -1,0 +1,121 @@
+"""The cache of machine code."""
+
+import inspect
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import thalweg
+from thalweg.engine import passes
+from thalweg.kernels import cache, cpu, jit
+
+SCORE = """
+    import sys
+    from thalweg import losses
+    print(losses.mae([1, 2], [0, 0]), "numba" in sys.modules)
+"""
+
+
+@pytest.fixture
+def install(tmp_path):
+    """A copy of the package, with no machine code."""
+    package = tmp_path / "site" / "thalweg"
+    shutil.copytree(Path(thalweg.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    return package
+
+
+@pytest.fixture
+def folder(tmp_path, install, monkeypatch):
+    """Where this process caches code, as if it had been imported from `install`."""
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(cache, "_PACKAGE", install)
+    monkeypatch.setattr(cache, "_IMPORTED_SOURCES", cache._source_digest())
+    return tmp_path / "cache" / "thalweg"
+
+
+def test_new_architectures_in_a_second_process_never_import_numba(python):
+    thalweg.FNN([1, 1]).fit([0], [0], epochs=1)
+    code = """
+        import sys, numpy as np, thalweg
+        from thalweg.layers.activations import ACTIVATIONS
+        for depth, activation in enumerate(ACTIVATIONS):
+            for loss, optimizer in zip(["mse", "cross_entropy", "poisson"], ["adam", "sgd", "adamw"]):
+                net = thalweg.FNN([3, *[depth + 5] * depth, 3], activation=activation, loss=loss, dropout=0.1)
+                net.fit(np.eye(3), np.eye(3), epochs=1, optimizer=optimizer)
+                net.mean_accuracy(np.eye(3), np.eye(3), thalweg.is_correct_class_single)
+        print("numba" in sys.modules)
+    """
+    assert python(code) == "False"
+
+
+def test_cold_processes_at_once_then_damage_then_an_edit(python, install):
+    def score(_=None):
+        return python(SCORE, path=install.parent, NUMBA_CACHE_DIR=None)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert max(pool.map(score, range(2))) == "1.5 True"
+    assert score() == "1.5 False"
+    (entry,) = install.glob("__pycache__/*.bin")
+    entry.write_bytes(entry.read_bytes()[:-4000] + bytes(4000))
+    assert score() == "1.5 True"
+    values = install / "losses" / "values.py"  # It defines a kernel that the program's entry only calls.
+    values.write_text(values.read_text().replace("return absolute(raw", "return 2 * absolute(raw"))
+    assert score() == "3.0 True"
+
+
+def test_with_nowhere_to_write_it_still_trains(python, install, tmp_path):
+    # Files stand where folders are needed, as permissions would not stop root.
+    for blocked in (install / "__pycache__", tmp_path / "home"):
+        blocked.touch()
+    code = """
+        import sys, thalweg
+        net = thalweg.FNN([1, 1], random_state=0)
+        net.fit([0, 1], [1, 3], epochs=500, learning_rate=0.05)
+        print(round(float(net.infer([2])[0]), 1), "numba" in sys.modules)
+    """
+    variables = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None, "NUMBA_CACHE_DIR": None}
+    assert python(code, path=install.parent, **variables) == "5.0 True"
+    assert not list(tmp_path.rglob("*.bin"))
+
+
+def test_a_read_only_install_caches_in_the_users_folder(folder, install, tmp_path, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (install / "__pycache__").touch()
+    assert cache.cached("a", lambda: b"first") == cache.cached("a", lambda: b"second") == b"first"
+    assert len(list(folder.iterdir())) == 1
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda b: b[:-1], lambda b: b + b"!", lambda b: b[::-1]])
+def test_a_damaged_entry_is_replaced(folder, damage):
+    cache.cached("a", lambda: b"first")
+    (entry,) = folder.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert cache.cached("a", lambda: b"second") == cache.cached("a", lambda: b"third") == b"second"
+
+
+def test_each_processor_has_its_own_entry(folder, monkeypatch):
+    cache.cached("a", lambda: b"first")
+    monkeypatch.setattr(cpu, "FEATURES", "+other")
+    assert cache.cached("a", lambda: b"second") == b"second"
+    assert len(list(folder.iterdir())) == 2
+
+
+def test_a_process_that_outlives_an_upgrade_stores_nothing(folder, install):
+    (install / "kernels" / "added.py").write_text("# New.")
+    assert cache.cached("a", lambda: b"old") == b"old"
+    assert not folder.exists()
+
+
+def test_the_key_covers_llvmlite_and_every_file_that_holds_a_kernel(folder, install, monkeypatch):
+    kernels = [*passes.PROGRAM.entries, *jit.KERNELS, *jit.PRIMITIVES]
+    files = {Path(inspect.getfile(kernel)) for kernel in kernels}
+    digests = [cache._source_digest()]
+    for file in files:
+        with (install / file.relative_to(Path(thalweg.__file__).parent)).open("a") as source:
+            source.write("# Edited.\n")
+        digests.append(cache._source_digest())
+    monkeypatch.setattr(cache.llvmlite, "__version__", "99")
+    assert len({*digests, cache._source_digest()}) == len(files) + 2
