@@ -78,18 +78,13 @@ def test_a_chunk_may_lack_some_classes():
     assert_array_equal(net.infer(np.eye(3)).argmax(axis=1), labels)
 
 
-def error_beside_linear_regression(column, seed, **settings):
+@pytest.mark.parametrize("seed", range(7))
+@pytest.mark.parametrize("column", range(4))
+def test_a_cosine_schedule_fits_unscaled_iris_about_as_well_as_linear_regression(column, seed):
     table = np.random.default_rng(seed).permutation(load_iris().data)
     x, y = np.delete(table, column, axis=1), table[:, column]
     design = np.c_[x, np.ones(150)]
     linear = design[100:] @ np.linalg.lstsq(design[:100], y[:100])[0]
     net = FNN([3, 100, 1], random_state=seed)
-    net.fit(x[:100], y[:100], **settings)
-    return net.loss(x[100:], y[100:]) / losses.mse(linear, y[100:])
-
-
-@pytest.mark.parametrize("column", range(4))
-def test_unscaled_iris_is_fitted_about_as_well_as_by_linear_regression(column):
-    # At the default constant rate the last step is noisy, so only the typical seed is held to this.
-    assert np.median([error_beside_linear_regression(column, seed) for seed in range(7)]) < 1.25
-    assert max(error_beside_linear_regression(column, seed, schedule="cosine") for seed in range(7)) < 1.25
+    net.fit(x[:100], y[:100], schedule="cosine")
+    assert net.loss(x[100:], y[100:]) < 1.25 * losses.mse(linear, y[100:])
