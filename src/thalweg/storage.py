@@ -1,18 +1,43 @@
 """Opening a model file of any kind."""
 
-import importlib
-from typing import Any
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from thalweg import modelfile
+from thalweg.network import FNN
 
-_CLASSES = {"network": ("network", "FNN")}
+if TYPE_CHECKING:
+    from thalweg.model.model import Model
+
+
+@contextlib.contextmanager
+def _interpreting(path: modelfile.FilePath) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise ValueError(f"{path} does not describe a model that thalweg can run: {error!r}") from None
+
+
+def load_model(path: modelfile.FilePath) -> "FNN | Model":
+    """What the file holds, with no estimator around it."""
+    kind, contents = modelfile.read(path)
+    with _interpreting(path):
+        if kind == "network":
+            return FNN.from_contents(contents)
+        if kind != "model":
+            raise ValueError(f"it holds a {kind}")
+        from thalweg.model.model import Model  # An FNN's user need not wait for Polars to load.
+
+        return Model.from_contents(contents)
 
 
 def load(path: modelfile.FilePath) -> Any:
-    """The model that `save` or `thalweg train` wrote to `path`."""
-    kind, contents = modelfile.read(path)
-    try:
-        module, name = _CLASSES[kind]
-        return getattr(importlib.import_module(f"thalweg.{module}"), name).from_contents(contents)
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise ValueError(f"{path} does not describe a model that thalweg can run: {error!r}") from None
+    """The `FNN`, `Classifier` or `Regressor` that `save` or `thalweg train` wrote to `path`."""
+    model = load_model(path)
+    if isinstance(model, FNN):
+        return model
+    from thalweg.estimators import from_model
+
+    with _interpreting(path):
+        return from_model(model)

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,8 @@ class Plan:
     time_limit: float | None = None
     n_jobs: int | None = None
     bfloat16: bool = False
+    averaging: float = 0.0
+    """Validate and keep a running mean of the epochs' weights, of which each epoch leaves this share."""
 
     def __post_init__(self) -> None:
         checks.whole_number("epochs", self.epochs)
@@ -67,7 +70,10 @@ class Fit:
     ) -> None:
         self.state, self.plan, self.history = state, plan, History(int(plan.epochs))
         self._loss, self._examples = loss, examples
-        self._validate = validation and LossMeter(state, validation_loss or loss, validation, plan.n_jobs)
+        self.judged = state.copy() if plan.averaging else state
+        self._validate = validation and LossMeter(
+            self.judged, validation_loss or loss, validation, plan.n_jobs
+        )
         self.trainer = trainer = Trainer(
             state.architecture,
             state.parameters,
@@ -81,11 +87,21 @@ class Fit:
         )
         trainer.bind(examples)
         trainer.set_dropout(plan.dropout)
-        course = plan.schedule.course(plan.learning_rate, state.steps, plan.epochs * trainer.batches)
-        trainer.job.set(course=course, weight_decay=plan.weight_decay, seed=state.seed)
+        self._first_step = state.steps
+        self.plan_epochs(int(plan.epochs))
+        trainer.job.set(weight_decay=plan.weight_decay, seed=state.seed)
         self.kept = state.copy()
         """The state to fall back on: the best epoch's if that is being kept, or else the first."""
-        self._lowest, self._tolerated, self._began = math.inf, _RUNAWAY, time.monotonic()
+        self._tolerated, self._began = _RUNAWAY, time.monotonic()
+        self.deadline = self._began + (plan.time_limit or math.inf)
+        """Another thread may bring this forward to stop the fit."""
+
+    def plan_epochs(self, epochs: int) -> None:
+        """Stretch the schedule over this many epochs, counted from the start of the fit."""
+        self.history.planned_epochs, steps = epochs, epochs * self.trainer.batches
+        self.trainer.job.set(
+            course=self.plan.schedule.course(self.plan.learning_rate, self._first_step, steps)
+        )
 
     def run(self, callback: Callable[[Epoch], object] | None = None) -> History:
         history = self.history
@@ -114,11 +130,10 @@ class Fit:
         for progress in self.trainer.run(first_step):
             state.steps = first_step + progress.steps
             self._check(progress)
-            if (
-                out_of_time := plan.time_limit is not None
-                and time.monotonic() - self._began >= plan.time_limit
-            ):
+            if out_of_time := time.monotonic() >= self.deadline:
                 break
+        if plan.averaging:
+            self.judged.parameters += (1 - plan.averaging) * (state.parameters - self.judged.parameters)
         validation_loss = self._validate() if self._validate else None
         if not all_finite(state.parameters):
             raise self._divergence("the weights stopped being finite")
@@ -126,11 +141,14 @@ class Fit:
         history.epochs.append(
             Epoch(number, progress.loss, progress.penalty, validation_loss, time.monotonic() - self._began)
         )
-        if validation_loss is not None and validation_loss < self._lowest:
+        lowest: Any = (
+            history.epochs[history.best_epoch - 1].validation_loss if history.best_epoch else math.inf
+        )
+        if validation_loss is not None and validation_loss < lowest:
             if plan.keep_best:
-                self.kept.take(state)
-            self._lowest, history.best_epoch = validation_loss, number
-        if number == plan.epochs and progress.steps == self.trainer.batches:
+                self.kept.take(self.judged)
+            history.best_epoch = number
+        if number >= history.planned_epochs and progress.steps == self.trainer.batches:
             history.stopped = "epochs"
         elif out_of_time:
             history.stopped = "time_limit"

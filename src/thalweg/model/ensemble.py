@@ -1,0 +1,234 @@
+"""Training a problem's members side by side, and making one model of them."""
+
+import concurrent.futures
+import math
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg import checks, splits
+from thalweg.checks import FLOAT32, Array
+from thalweg.engine.data import Examples
+from thalweg.engine.predictor import Predictor
+from thalweg.engine.state import State
+from thalweg.engine.threads import thread_count
+from thalweg.history import Epoch, History
+from thalweg.kernels import cpu
+from thalweg.losses import Custom
+from thalweg.model import member
+from thalweg.model.blend import fit_blend
+from thalweg.model.checkpoint import Checkpoint
+from thalweg.model.inputs import ImageInputs
+from thalweg.model.model import Model, permutation_importances
+from thalweg.model.problem import Part, Problem
+from thalweg.model.recipe import choose_recipe
+from thalweg.model.scores import scores, task_loss
+from thalweg.model.task import Values
+from thalweg.training import Fit
+
+_SAMPLE_ROWS = 512
+_MOST_IMPORTANCE_ROWS = 2000
+_LEAST_EPOCHS_IN_A_HURRY = 8
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class Status(NamedTuple):
+    done: float
+    """From 0 to 1."""
+    latest: Epoch | None
+
+
+class Outcome(NamedTuple):
+    model: Model
+    rows: Array
+    """Of the validation data if there was any, or else the training data: those that were held out."""
+    target: Array
+    prediction: Array
+    """For those rows, by members that did not train on them."""
+    importances: Callable[[], dict[str, float]]
+    """Permutation importances, measured in the same way."""
+
+
+class Trained(NamedTuple):
+    state: State
+    history: History
+
+
+class Ensemble:
+    """Call `run`, and then `finish`, even if `run` was interrupted."""
+
+    def __init__(self, problem: Problem, checkpoint: Checkpoint | None = None) -> None:
+        self.problem, self._checkpoint = problem, checkpoint
+        options, task, (x, target, _) = problem.options, problem.task, problem.training
+        images = isinstance(problem.inputs, ImageInputs)
+        self.recipe = choose_recipe(options, len(x), images=images, values=isinstance(task, Values))
+        self.architectures = [
+            member.architecture_for(kind, problem.inputs, task.outputs) for kind in self.recipe.kinds
+        ]
+        self.bfloat16 = checks.wants_bfloat16(options.precision, FLOAT32) and cpu.HAS_BFLOAT16
+        self._folds = splits.folds(
+            len(x), self.recipe.folds, np.random.default_rng([problem.seed, 1]), task.strata(target)
+        )
+        self._examples = self._check(problem.training)
+        self._validation = problem.validation and self._check(problem.validation)
+        self._constant = task.best_constant(task.scale(target), problem.training.weights)
+        members = self.recipe.members
+        self._workers = (
+            1 if isinstance(task.loss, Custom) else min(members, thread_count(options.n_jobs, members))
+        )
+        self._fits: dict[int, Fit] = {}
+        self._trained: dict[int, Trained] = {}
+        self._deadline, self._seconds_an_epoch = math.inf, 0.0
+        self._latest: Epoch | None = None
+
+    def run(self, report: Callable[[Status], None] | None = None) -> None:
+        """Train every member. `report` is called from this thread, several times a second."""
+        self._deadline = time.monotonic() + (self.problem.options.time_limit or math.inf)
+        with concurrent.futures.ThreadPoolExecutor(self._workers, "thalweg") as pool:
+            try:
+                waiting = {pool.submit(self._train, index) for index in range(self.recipe.members)}
+                while waiting:
+                    done, waiting = concurrent.futures.wait(
+                        waiting, _SECONDS_BETWEEN_REPORTS, "FIRST_EXCEPTION"
+                    )
+                    for future in done:
+                        future.result()
+                    if report:
+                        report(self._status())
+            finally:
+                self._deadline = -math.inf
+                for fit in list(self._fits.values()):
+                    fit.deadline = -math.inf
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self._trained)
+
+    def finish(self) -> Outcome:
+        """Blend the members. One that was cut short counts only if none finished."""
+        finished = [index for index, each in self._trained.items() if each.history.stopped == "epochs"]
+        chosen, problem = sorted(finished or self._trained), self.problem
+        kinds = sorted({self._kind(index) for index in chosen})
+        groups = [[index for index in chosen if self._kind(index) == kind] for kind in kinds]
+        source = problem.validation or problem.training
+        held_by_kind = [np.any([self._holds_out(index) for index in group], axis=0) for group in groups]
+        if not np.all(
+            held_by_kind, axis=0
+        ).any():  # A fit cut short can leave no rows to compare the kinds on.
+            groups, held_by_kind = groups[:1], held_by_kind[:1]
+        rows = np.flatnonzero(np.all(held_by_kind, axis=0))
+        held = source.take(rows)
+        raws = self._held_out_raws(groups, held.x, rows)
+        blend = fit_blend(problem.task, raws, held.target, held.weights)
+        raw = blend.apply(raws)
+        members = [
+            (index, weight / len(group))
+            for group, weight in zip(groups, blend.weights.tolist(), strict=True)
+            for index in group
+        ]
+        model = Model(
+            problem.inputs,
+            problem.task,
+            [self._trained[index].state for index, _ in members],
+            [weight for _, weight in members],
+            blend.offset,
+            [self._trained[index].history for index, _ in members],
+            scores(problem.task, raw, held.target, held.weights),
+            scores(problem.task, np.tile(self._constant, (len(raw), 1)), held.target, held.weights),
+        )
+
+        def importances() -> dict[str, float]:
+            some = np.random.default_rng([problem.seed, 2]).permutation(rows)[:_MOST_IMPORTANCE_ROWS]
+            x, target, weights = source.take(some)
+
+            def loss(x: Array) -> float:
+                return task_loss(
+                    problem.task, blend.apply(self._held_out_raws(groups, x, some)), target, weights
+                )
+
+            return permutation_importances(problem.inputs, x, loss, 2, problem.seed)
+
+        return Outcome(model, problem.rows[rows], held.target, problem.task.decode(raw), importances)
+
+    def _check(self, part: Part) -> Examples:
+        task = self.problem.task
+        return Examples.check(
+            part.x, task.scale(part.target), part.weights, self.architectures[0], task.loss, FLOAT32
+        )
+
+    def _kind(self, index: int) -> int:
+        return index % len(self.recipe.kinds)
+
+    def _holds_out(self, index: int) -> Array:
+        if self._validation:
+            return np.ones(len(self._validation), bool)
+        return np.asarray(self._folds == index // len(self.recipe.kinds) % self.recipe.folds)
+
+    def _held_out_raws(self, groups: list[list[int]], x: Array, rows: Array) -> Array:
+        """For each group, the mean raw output of its members that held out each of `rows`, whose features are `x`."""
+        raws = np.zeros((len(groups), len(rows), self.problem.task.outputs))
+        for raw, group in zip(raws, groups, strict=True):
+            counts = np.zeros((len(rows), 1))
+            for index in group:
+                state, held = self._trained[index].state, np.flatnonzero(self._holds_out(index)[rows])
+                raw[held] += Predictor(state.architecture, state.parameters, "identity").many(
+                    x[held], self.problem.options.n_jobs
+                )
+                counts[held] += 1
+            raw /= counts
+        return raws
+
+    def _prepare(self, index: int) -> Fit:
+        problem, kind = self.problem, self.recipe.kinds[self._kind(index)]
+        examples, validation, rows = self._examples, self._validation, np.arange(len(self._examples))
+        if not validation:
+            held = self._holds_out(index)
+            rows = np.flatnonzero(~held)
+            examples, validation = examples.subset(rows), examples.subset(np.flatnonzero(held))
+        rng = np.random.default_rng([problem.seed, 3, index])
+        sample = problem.training.x[rng.choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)]
+        state = member.start(self.architectures[self._kind(index)], kind, sample, self._constant, rng)
+        batch_size = self.recipe.batch_size(kind, len(rows), problem.options)
+        n_jobs = problem.options.n_jobs if self._workers == 1 else 1
+        plan = member.plan_for(kind, problem.options, batch_size, n_jobs, self.bfloat16)
+        loss = problem.task.training_loss(kind.label_smoothing)
+        fit = Fit(state, loss, plan, examples, validation, problem.task.validation_loss)
+        member.set_rates(fit, kind)
+        return fit
+
+    def _train(self, index: int) -> None:
+        began, kind = time.monotonic(), self.recipe.kinds[self._kind(index)]
+        least = _LEAST_EPOCHS_IN_A_HURRY * self._seconds_an_epoch
+        if index and began + least * (index >= self._workers) > self._deadline:
+            return
+        turns_left = math.ceil((self.recipe.members - index) / self._workers)
+        end = began + (self._deadline - began) / turns_left
+        self._fits[index] = fit = self._prepare(index)
+        fit.deadline = min(fit.deadline, self._deadline)
+        if self._checkpoint:
+            self._checkpoint.restore(index, fit)
+        member.fade(fit, kind)
+        resumed_at = len(fit.history)
+
+        def after_epoch(epoch: Epoch) -> None:
+            self._latest, now = epoch, time.monotonic()
+            self._seconds_an_epoch = (now - began) / (epoch.number - resumed_at)
+            if end < math.inf and fit.history.stopped == "running":
+                # A schedule squeezed into the time there is ends far better than one cut off.
+                fair = max(epoch.number + (end - now) / self._seconds_an_epoch, _LEAST_EPOCHS_IN_A_HURRY)
+                possible = epoch.number + (self._deadline - now) / self._seconds_an_epoch
+                fit.plan_epochs(int(max(epoch.number + 1, min(kind.epochs, fair, possible))))
+            member.fade(fit, kind)
+            if self._checkpoint:
+                self._checkpoint.note(index, fit)
+
+        fit.run(after_epoch)
+        fit.state.forget_optimizer()
+        self._trained[index] = Trained(fit.state, fit.history)
+        del self._fits[index]
+
+    def _status(self) -> Status:
+        running = sum(len(fit.history) / fit.history.planned_epochs for fit in list(self._fits.values()))
+        return Status(min(1, (len(self._trained) + running) / self.recipe.members), self._latest)
