@@ -178,7 +178,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if not table.has_names and len(table.names) != self.n_features_in_:
             name = type(self).__name__
             raise ValueError(
-                f"X has {len(table.names)} features, but {name} is expecting {self.n_features_in_} features as input."
+                f"X has {len(table.names)} features, "
+                f"but {name} is expecting {self.n_features_in_} features as input."
             )
         return table
 
@@ -216,7 +217,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise ValueError(
                 f"Unknown label type: continuous values such as {fractional[0]} need a Regressor."
             )
-        return column_or_1d(labels, warn=True) if labels.shape[1:] == (1,) else labels  # type: ignore[no-any-return]
+        return column_or_1d(labels, warn=True) if labels.shape[1:] == (1,) else labels
 
 
 @_estimator

@@ -127,7 +127,7 @@ class FNN:
         batch_size: int | None = None,
         learning_rate: float = 1e-3,
         optimizer: str | optimizers.Optimizer = "adam",
-        schedule: str | schedules.Cosine = "constant",
+        schedule: str | schedules.Cosine | None = None,
         sample_weight: ArrayLike | None = None,
         x_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
@@ -160,6 +160,8 @@ class FNN:
             )
         if batch_size is None:
             batch_size = min(128, max(16, len(examples) // 16))
+        if schedule is None:
+            schedule = "cosine" if epochs is None else "constant"
         if epochs is None:
             batches = math.ceil(len(examples) / checks.whole_number("batch_size", batch_size))
             epochs = max(_LEAST_DEFAULT_EPOCHS, math.ceil(_LEAST_DEFAULT_STEPS / batches))

@@ -7,7 +7,19 @@ from typing import NamedTuple
 from thalweg import checks
 from thalweg.kernels.jit import Floats, Record, Vector, inline, kernel
 from thalweg.kernels.matmul import Matrix, copy_rows
-from thalweg.kernels.simd import fma, full, lanes, load, load_first, quick_sqrt, store_first, total
+from thalweg.kernels.simd import (
+    at_least,
+    at_most,
+    fma,
+    full,
+    lanes,
+    largest_root,
+    load,
+    load_first,
+    quick_sqrt,
+    store_first,
+    total,
+)
 
 _ADAM, _MOMENTUM, _NESTEROV, _COLLECT = range(4)
 
@@ -64,6 +76,7 @@ def _step_block(
     pull, rate = full(2 * step.weight_decay * tensor.weight_decay), full(step.rate * tensor.rate)
     kept, epsilon = full(1 - step.decoupled_decay * tensor.rate * tensor.decoupled_decay), full(step.epsilon)
     values, firsts, seconds, squares = tensor.values, tensor.first, tensor.second, full(0)
+    steepest = largest_root()
     for line in range(rows):
         for offset in range(0, columns, lanes()):
             at, left = start + line * tensor.columns + offset, columns - offset
@@ -71,6 +84,7 @@ def _step_block(
             squares = fma(value, value, squares)
             slope = fma(value, pull, load(gradient.data + (line * gradient.step + offset)))
             if code == _ADAM:
+                slope = at_most(at_least(slope, -steepest), steepest)  # Its square must not overflow.
                 first = fma(slope, gain1, first * beta1)
                 second = fma(slope * gain2, slope, load_first(seconds + at, left) * beta2)
                 store_first(seconds + at, second, left)
@@ -90,7 +104,7 @@ def _step_block(
 def update(
     step: Step, tensor: Tensor, row: int, column: int, gradient: Matrix, rows: int, columns: int
 ) -> float:
-    """Step the block of `tensor` at (row, column), using up `gradient`. Returns its penalty before the step."""
+    """Step the block at (row, column), using up `gradient`. Returns its penalty before the step."""
     start, strength = row * tensor.columns + column, step.weight_decay * tensor.weight_decay
     if columns == tensor.columns and rows > 1 and columns < 2 * lanes() and columns % lanes():
         copy_rows(

@@ -12,7 +12,7 @@ from thalweg import checks
 from thalweg.engine.data import Examples, SparseRows, all_finite
 from thalweg.engine.measure import LossMeter
 from thalweg.engine.state import State
-from thalweg.engine.trainer import Progress, Trainer
+from thalweg.engine.trainer import Trainer
 from thalweg.history import Epoch, History
 from thalweg.losses import Custom, Loss
 from thalweg.optimizers import Optimizer
@@ -20,6 +20,7 @@ from thalweg.schedules import Cosine
 
 _RUNAWAY = 1e4
 """A loss this many times worse than both the start and an all-zero output has diverged."""
+_SUSPECT_WEIGHT = 30.0
 
 
 class DivergenceError(ArithmeticError):
@@ -71,9 +72,7 @@ class Fit:
         self.state, self.plan, self.history = state, plan, History(int(plan.epochs))
         self._loss, self._examples = loss, examples
         self.judged = state.copy() if plan.averaging else state
-        self._validate = validation and LossMeter(
-            self.judged, validation_loss or loss, validation, plan.n_jobs
-        )
+        self._meter = validation and LossMeter(self.judged, validation_loss or loss, validation, plan.n_jobs)
         self.trainer = trainer = Trainer(
             state.architecture,
             state.parameters,
@@ -129,49 +128,66 @@ class Fit:
         state.epochs += 1
         for progress in self.trainer.run(first_step):
             state.steps = first_step + progress.steps
-            self._check(progress)
+            self._check(progress.loss, progress.penalty)
             if out_of_time := time.monotonic() >= self.deadline:
                 break
-        if plan.averaging:
-            self.judged.parameters += (1 - plan.averaging) * (state.parameters - self.judged.parameters)
-        validation_loss = self._validate() if self._validate else None
+        number = len(history.epochs) + 1
+        is_last = number >= history.planned_epochs and progress.steps == self.trainer.batches
         if not all_finite(state.parameters):
             raise self._divergence("the weights stopped being finite")
-        number = len(history.epochs) + 1
-        history.epochs.append(
-            Epoch(number, progress.loss, progress.penalty, validation_loss, time.monotonic() - self._began)
-        )
-        lowest: Any = (
-            history.epochs[history.best_epoch - 1].validation_loss if history.best_epoch else math.inf
-        )
-        if validation_loss is not None and validation_loss < lowest:
-            if plan.keep_best:
-                self.kept.take(self.judged)
-            history.best_epoch = number
-        if number >= history.planned_epochs and progress.steps == self.trainer.batches:
+        if (is_last or out_of_time) and max(
+            state.parameters.max(), -state.parameters.min()
+        ) > _SUSPECT_WEIGHT:
+            self._check(self._measure(state))  # No later batch will show what the last step did.
+        if plan.averaging:
+            self.judged.parameters += (1 - plan.averaging) * (state.parameters - self.judged.parameters)
+        validation_loss = self._validate(number) if self._meter else None
+        seconds = time.monotonic() - self._began
+        history.epochs.append(Epoch(number, progress.loss, progress.penalty, validation_loss, seconds))
+        if is_last:
             history.stopped = "epochs"
         elif out_of_time:
             history.stopped = "time_limit"
         elif plan.patience and number - (history.best_epoch or 0) >= plan.patience:
             history.stopped = "patience"
 
-    def _check(self, progress: Progress) -> None:
+    def _validate(self, number: int) -> float:
+        """The validation loss after epoch `number`, whose weights are kept if it is the best."""
+        assert self._meter
+        loss, history = self._meter(), self.history
+        if not math.isfinite(loss):
+            self._check(self._measure(self.state))
+            raise OverflowError(f"The validation loss is not finite. {self._advice('x_val and y_val')}")
+        lowest: Any = (
+            history.epochs[history.best_epoch - 1].validation_loss if history.best_epoch else math.inf
+        )
+        if loss < lowest:
+            if self.plan.keep_best:
+                self.kept.take(self.judged)
+            history.best_epoch = number
+        return loss
+
+    def _check(self, loss: float, penalty: float = 0.0) -> None:
         """Raise if training has diverged. A large loss alone is no proof: the targets may be large."""
-        if progress.loss <= self._tolerated and math.isfinite(progress.loss + progress.penalty):
+        if loss <= self._tolerated and math.isfinite(loss + penalty):
             return
         start = self._measure(self.kept)
         if not math.isfinite(start):
-            hint = (
-                "the custom loss" if isinstance(self._loss, Custom) else "x and y: scale them, or use float64"
-            )
             self.state.take(self.kept)
-            raise OverflowError(f"The loss is not finite even before training. Check {hint}.")
-        if not math.isfinite(progress.loss + progress.penalty):
+            raise OverflowError(f"The loss is not finite even before training. {self._advice('x and y')}")
+        if not math.isfinite(loss + penalty):
             raise self._divergence("the loss stopped being finite")
         zero = self._measure(State(self.state.architecture, self.state.parameters.dtype, 0))
         self._tolerated = _RUNAWAY * float(np.nanmax([1, abs(start), abs(zero)]))
-        if progress.loss > self._tolerated:
-            raise self._divergence(f"the loss rose from {start:.3g} to {progress.loss:.3g}")
+        if loss > self._tolerated:
+            raise self._divergence(f"the loss rose from {start:.3g} to {loss:.3g}")
+
+    def _advice(self, data: str) -> str:
+        return (
+            "Check the custom loss."
+            if isinstance(self._loss, Custom)
+            else f"Check {data}: scale them, or use float64."
+        )
 
     def _measure(self, state: State) -> float:
         return LossMeter(state, self._loss, self._examples, self.plan.n_jobs)()

@@ -99,7 +99,7 @@ def test_a_huge_rate_stops_at_once_and_restores_the_weights(data, optimizer, rat
     (x, y), net = data, FNN([3, 16, 2], loss=loss, random_state=0)
     before, y = parameters(net), y if loss == "mse" else y[:, 0] > 0
     with pytest.raises(DivergenceError, match=r"diverged in epoch 1: .*learning rate below"):
-        net.fit(x, y, optimizer=optimizer, learning_rate=rate)
+        net.fit(x, y, schedule="constant", optimizer=optimizer, learning_rate=rate)
     assert_array_equal(parameters(net), before)
     assert net.fit(x, y, epochs=2, optimizer=optimizer).stopped == "epochs"
 
@@ -157,3 +157,23 @@ def test_splits_are_disjoint_and_stratified(rng):
     folds = splits.folds(1000, 5, rng, classes)
     for fold, label in itertools.product(range(5), range(3)):
         assert ((folds == fold) & (classes == label)).sum() == [140, 40, 20][label]
+
+
+@pytest.mark.parametrize("validate", [False, True])
+def test_divergence_in_the_last_step_is_reported(data, validate):
+    (x, y), net = data, FNN([3, 8, 2], random_state=0)
+    validation = {"x_val": x, "y_val": y} if validate else {}
+    with pytest.raises(DivergenceError):
+        net.fit(x, y, epochs=1, batch_size=50, learning_rate=1e20, **validation)
+
+
+def test_a_validation_loss_that_is_never_finite_is_reported(data):
+    x, y = data
+    with pytest.raises(OverflowError):
+        FNN([3, 8, 2], random_state=0).fit(x, y, x_val=x * 1e30, y_val=y, patience=3)
+
+
+def test_adam_trains_on_gradients_whose_squares_overflow(data):
+    x, y = data[0] * 1e11, data[1] * 1e11
+    history = FNN([3, 8, 2], random_state=0).fit(x, y, epochs=50)
+    assert history.loss[-1] < 0.8 * history.loss[0]

@@ -80,11 +80,11 @@ def test_a_chunk_may_lack_some_classes():
 
 @pytest.mark.parametrize("seed", range(7))
 @pytest.mark.parametrize("column", range(4))
-def test_a_cosine_schedule_fits_unscaled_iris_about_as_well_as_linear_regression(column, seed):
+def test_the_defaults_fit_unscaled_iris_about_as_well_as_linear_regression(column, seed):
     table = np.random.default_rng(seed).permutation(load_iris().data)
     x, y = np.delete(table, column, axis=1), table[:, column]
     design = np.c_[x, np.ones(150)]
     linear = design[100:] @ np.linalg.lstsq(design[:100], y[:100])[0]
     net = FNN([3, 100, 1], random_state=seed)
-    net.fit(x[:100], y[:100], schedule="cosine")
+    net.fit(x[:100], y[:100])
     assert net.loss(x[100:], y[100:]) < 1.25 * losses.mse(linear, y[100:])

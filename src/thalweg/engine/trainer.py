@@ -19,7 +19,7 @@ from thalweg.kernels import memory
 from thalweg.kernels.program import NULL
 from thalweg.losses import Custom, Loss
 from thalweg.losses.base import rule_for
-from thalweg.optimizers import Optimizer
+from thalweg.optimizers import Method, Optimizer
 
 _PRODUCTS_PER_CALL = 2**30  # Tens of milliseconds, after which Ctrl-C and the time limit are heard.
 _PRODUCTS_PER_THREAD = 350_000  # In a smaller share of a step, threads lose more in waiting than they gain.
@@ -39,7 +39,7 @@ class Progress(NamedTuple):
 
 
 class Trainer:
-    """Steps `parameters` in place. Its `job`, `method`, `layout.layers` and `layout.tensors` hold the settings.
+    """Steps `parameters` in place. The settings are in `job`, `method` and `layout.tensors`.
 
     Use it in a `with` block, which ends its threads. It can be used again afterwards.
     With no optimiser and no moments, it only measures the loss.
@@ -76,7 +76,7 @@ class Trainer:
             sparse=sparse,
             gathers=True,
         )
-        self.method = optimizer.method() if optimizer else None
+        self.method = optimizer.method() if optimizer else Method()
         self._counters = memory.allocate((2 * self.threads + 1) * SLOT, np.int64)
         self._sums = memory.allocate(self.threads * SLOT, np.float64)
         self.job = Job(
@@ -84,7 +84,7 @@ class Trainer:
             tasks=self.threads,
             batch_size=batch_size,
             loss_scale=1 if loss.sums_outputs else 1 / architecture.outputs,
-            method=self.method,
+            method=self.method if optimizer else None,
             counters=self._counters,
             sums=self._sums,
         )

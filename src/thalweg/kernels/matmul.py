@@ -66,7 +66,7 @@ def rows_from(matrix: Matrix, row: int, column: int) -> Matrix:
 
 
 class Hints(NamedTuple):
-    """What to fetch during a block's product. Between distant cores, a line takes as long as a hundred sums."""
+    """What to fetch during a block's product. A line from a distant core costs as much as 80 sums."""
 
     coming: Matrix
     """What the next panel will be copied from, or null."""

@@ -13,7 +13,7 @@ def allocate(count: int, dtype: Any) -> Array:
     size = count * np.dtype(dtype).itemsize
     raw = np.zeros(size + cpu.CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % cpu.CACHE_LINE
-    return raw[start : start + size].view(dtype)
+    return np.asarray(raw[start : start + size].view(dtype))
 
 
 def whole_lines(count: int, dtype: np.dtype[Any]) -> int:

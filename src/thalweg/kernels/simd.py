@@ -176,6 +176,12 @@ def quick_sqrt(code: Builder, x: Vector) -> Vector:
 
 
 @primitive
+def largest_root(code: Builder) -> Vector:
+    """About the largest number whose square is finite."""
+    return code.vector(1e19 if real_bytes(code) == 4 else 1e153)
+
+
+@primitive
 def absolute(code: Builder, x: Vector) -> Vector:
     return lanewise(code, "fabs", x)
 

@@ -86,7 +86,7 @@ def _generator(multiply_add: Any) -> Any:
             before, loop = code.block, code.append_basic_block()
             code.branch(loop)
             code.position_at_end(loop)
-            starts = [depth, left, right, coming, *[code.vector(None)] * (height * width)]
+            starts: list[Any] = [depth, left, right, coming, *[code.vector(None)] * (height * width)]
             remaining, left_at, right_at, coming_at, *sums = carried = [
                 code.phi(start.type) for start in starts
             ]

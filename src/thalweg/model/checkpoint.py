@@ -85,6 +85,6 @@ class Checkpoint:
             digest = hashlib.sha256(repr(options).encode())
             arrays: list[Any] = [*problem.training, *(problem.validation or ())]
             for array in arrays:
-                digest.update(b"" if array is None else np.ascontiguousarray(array))
+                digest.update(b"" if array is None else np.ascontiguousarray(array).data)
             self._digest = digest.hexdigest()
         return self._digest

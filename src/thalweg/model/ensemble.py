@@ -167,7 +167,7 @@ class Ensemble:
         return np.asarray(self._folds == index // len(self.recipe.kinds) % self.recipe.folds)
 
     def _held_out_raws(self, groups: list[list[int]], x: Array, rows: Array) -> Array:
-        """For each group, the mean raw output of its members that held out each of `rows`, whose features are `x`."""
+        """For each group and each of `rows` (with features `x`), the mean of the members that held it out."""
         raws = np.zeros((len(groups), len(rows), self.problem.task.outputs))
         for raw, group in zip(raws, groups, strict=True):
             counts = np.zeros((len(rows), 1))

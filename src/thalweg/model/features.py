@@ -92,7 +92,9 @@ class Features:
         """For each feature, its place among the numbers followed by the categories; −1 if it has none."""
         numbers = len(self.medians)
         direct = np.r_[np.arange(numbers), self.flagged, numbers + self.one_hot[0]]
-        return np.r_[direct if len(direct) else [-1], self.curved, numbers + self.embedded].astype(int)
+        return np.concatenate(
+            [direct if len(direct) else [-1], self.curved, numbers + self.embedded], dtype=np.int64
+        )
 
     def check(self, numbers: int, level_counts: list[int]) -> None:
         """Refuse statistics from a file unless they fit a table of these columns."""

@@ -47,7 +47,7 @@ class Problem:
     training: Part
     validation: Part | None
     rows: Array
-    """Where each row that can be held out stands in the validation data if given, or else the training data."""
+    """Where the rows that count stand in the validation data if given, or else the training data."""
 
     @classmethod
     def prepare(

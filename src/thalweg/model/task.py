@@ -31,9 +31,7 @@ class Classes:
     def learn(cls, y: ArrayLike, loss: str | losses.Loss | None) -> Self:
         labels, asked = np.asarray(y), None if loss is None else losses.get(loss)
         if asked and not is_for_classes(asked):
-            raise ValueError(
-                f"The loss {asked.name} predicts values. For classes, use cross_entropy or binary_cross_entropy."
-            )
+            raise ValueError(f"The loss {asked.name} predicts values. For classes, use a cross-entropy.")
         multilabel = labels.ndim == 2 and labels.shape[1] > 1
         classes = np.arange(labels.shape[1]) if multilabel else _distinct_labels(labels)
         if asked is None:
