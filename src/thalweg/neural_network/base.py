@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from thalweg import checks
-from thalweg.checks import FLOAT32, Array
+from thalweg.checks import FLOAT32, FLOAT64, Array
 from thalweg.engine.data import Examples, all_finite
 from thalweg.engine.threads import check_jobs
 from thalweg.losses import Loss
@@ -23,7 +23,7 @@ from thalweg.neural_network import inputs, lbfgs, randomness
 from thalweg.neural_network.descent import Descent
 from thalweg.neural_network.epochs import Epochs, Validation
 from thalweg.neural_network.layers import Layers, working_dtype
-from thalweg.neural_network.objective import ReportedLoss
+from thalweg.neural_network.objective import NonFiniteError, ReportedLoss
 
 _CURVES = ("loss_curve_", "validation_scores_", "validation_loss_curve_")
 RECORDS = (*_CURVES, "t_", "n_iter_", "loss_", "best_loss_", "best_validation_score_")
@@ -104,6 +104,7 @@ class MLP(Epochs, BaseEstimator, ABC):  # type: ignore[misc]
         if self.solver == "lbfgs":
             self.t_ = getattr(self, "t_", 0)
             self.loss_, self.n_iter_, complaint = lbfgs.solve(self, layers, loss, examples)
+            self._adopt(self._current_layers(loss.link, FLOAT64))  # scikit-learn keeps SciPy's precision.
             return complaint
         for name in _CURVES:  # Copies, so that an error can be undone.
             if curve := getattr(self, name, None):
@@ -136,7 +137,13 @@ class MLP(Epochs, BaseEstimator, ABC):  # type: ignore[misc]
         if not hasattr(self, "_descent") or self._descent.sizes != layers.architecture.sizes:
             self._descent = Descent(self, layers)
         shuffle = rng.shuffle if rng else randomness.chunk_shuffler(self.random_state, len(examples))
-        self._run_epochs(layers, loss, examples, Validation(), shuffle, 1)
+        restore = self._descent.checkpoint(layers)
+        try:
+            self._run_epochs(layers, loss, examples, Validation(), shuffle, 1)
+        except NonFiniteError:
+            restore()
+            self.loss_curve_.pop()
+            raise
         if len(examples) > randomness.SMALL_CHUNK_ROWS:
             self._descent.release()
 

@@ -1,5 +1,6 @@
 """Adam and SGD as scikit-learn sets them up, on the engine's trainer."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,18 @@ class Descent:
     def release(self) -> None:
         """Let go of the trainer, and so of the data that it is bound to."""
         self._trainer, self._built_for = None, ()
+
+    def checkpoint(self, layers: Layers) -> Callable[[], None]:
+        """Returns what puts the parameters and this optimiser back as they are now."""
+        fields = vars(self).copy()
+        saved = [(array, array.copy()) for array in (layers.parameters, *self._moments)]
+
+        def restore() -> None:
+            self.__dict__ = fields
+            for array, values in saved:
+                array[...] = values
+
+        return restore
 
     def trainer(
         self, settings: Settings, layers: Layers, loss: Loss, examples: Examples, batch_size: int

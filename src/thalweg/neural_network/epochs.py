@@ -82,7 +82,7 @@ class Epochs(Settings):
         trainer.job.seed = (self._dropout_seed + self.t_) if self.dropout else 0
         some_weightless = weights is not None and not weights.all()
         best = layers.parameters.copy() if validation.score else None
-        self.n_iter_, going = 0, True
+        self.n_iter_, going, improved = 0, True, False
         try:
             with trainer:
                 while going and self.n_iter_ < epochs:
@@ -94,12 +94,13 @@ class Epochs(Settings):
                     if validation.score is None:
                         self._judge_loss()
                     elif self._judge_score(validation.score) and best is not None:
-                        best[...] = layers.parameters
+                        best[...], improved = layers.parameters, True
                     going = self._goes_on()
         except KeyboardInterrupt:
             warnings.warn("Training interrupted by user.", stacklevel=4)
             going = False
-        if best is not None:
+        # As in scikit-learn, a warm start that never beats the earlier score keeps its last weights.
+        if best is not None and (improved or self._last_score_failed()):
             layers.parameters[...] = best
         if not all_finite(layers.parameters):
             raise NonFiniteError
@@ -131,6 +132,9 @@ class Epochs(Settings):
         self._stalled_epochs = 0 if score >= best + self.tol else self._stalled_epochs + 1
         self.best_validation_score_ = max(best, score)
         return score > best
+
+    def _last_score_failed(self) -> bool:
+        return not (self.validation_scores_ and math.isfinite(self.validation_scores_[-1]))
 
     def _goes_on(self) -> bool:
         if not math.isfinite(self.loss_):
