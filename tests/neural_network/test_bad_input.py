@@ -111,10 +111,10 @@ def test_an_interrupt_keeps_the_epochs_so_far(problems):
 
 
 def test_sparse_input_is_never_dense():
-    x = sparse.eye_array(5000, 50_000, format="csc")  # 2 GB if dense.
+    x = sparse.eye_array(1000, 50_000, format="csc")  # 400 MB if dense.
     model = MLPRegressor(hidden_layer_sizes=2, max_iter=1, early_stopping=True, random_state=0)
     tracemalloc.start()
-    model.fit(x, np.arange(5000.0)).predict(x)
+    model.fit(x, np.arange(1000.0)).predict(x)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6

@@ -168,8 +168,8 @@ class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
         return None if self._weight_by_class is None else self._weight_by_class[target[:, 0].astype(np.intp)]
 
     def _strata(self, target: Array) -> Array | None:
-        """scikit-learn stratifies only when there is a single output."""
-        return target[:, 0] == 1 if self.n_outputs_ == 1 else None
+        """scikit-learn stratifies only when there is a single output, and its errors use these names."""
+        return np.where(target[:, 0], "True", "False") if self.n_outputs_ == 1 else None
 
     def _validation_score(self, prediction: Array, examples: Examples) -> float:
         right = (labels.decide(prediction, self.out_activation_) == examples.target).all(axis=1)
