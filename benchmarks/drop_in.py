@@ -100,7 +100,7 @@ def whole_fits() -> None:
     header("Workload, ms an epoch", "Epochs", "thalweg", "JAX", "scikit-learn", "× JAX", "× scikit-learn")
     ratios = []
     for name, workload in WORKLOADS.items():
-        epochs = max(3, min(50, int(1e10 / workload.operations)))
+        epochs = max(2, min(50, int(1e10 / workload.operations)))
         seconds = _race(_fit, workload, epochs, jax=(trainers.with_jax, workload, epochs))
         ours, sklearn, jax = (1e3 * each / epochs for each in seconds)
         ratios.append(sklearn / ours)
