@@ -23,15 +23,18 @@ def is_idx(path: FilePath) -> bool:
     with open(path, "rb") as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file
         try:
-            return _has_magic(stream.read(_MAGIC_SIZE))
+            return starts_as_idx(stream.read(_MAGIC_SIZE))
         except (EOFError, zlib.error, gzip.BadGzipFile):
             return False
 
 
 def read_idx(path: FilePath) -> NDArray[Any]:
     """The array in a plain or gzipped IDX file, in its stored shape and type and in native byte order."""
-    content, source = read_bytes(path), source_name(path)
-    if not _has_magic(content):
+    return parse_idx(read_bytes(path), source_name(path))
+
+
+def parse_idx(content: bytes, source: str) -> NDArray[Any]:
+    if not starts_as_idx(content):
         raise ValueError(f"{source} is not an IDX file: it starts with {content[:_MAGIC_SIZE]!r}")
     dtype, sizes = np.dtype(_DTYPES[content[2]]), struct.Struct(f">{content[3]}I")
     start = _MAGIC_SIZE + sizes.size
@@ -46,5 +49,5 @@ def read_idx(path: FilePath) -> NDArray[Any]:
     return np.frombuffer(content, dtype, offset=start).reshape(shape).astype(dtype.newbyteorder("="))
 
 
-def _has_magic(start: bytes) -> bool:
+def starts_as_idx(start: bytes) -> bool:
     return len(start) >= _MAGIC_SIZE and start[:2] == b"\0\0" and start[2] in _DTYPES and start[3] > 0

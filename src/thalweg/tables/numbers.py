@@ -40,6 +40,13 @@ def read_numbers(table: Table, name: str, unit: str = "", advice: str = "") -> N
     return values
 
 
+def read_complete(table: Table, name: str, problem: str, unit: str = "") -> NDArray[np.float64]:
+    """The column as floats. A missing cell is refused with `problem`."""
+    values = read_numbers(table, name, unit)
+    table.refuse(name, np.isnan(values), problem)
+    return values
+
+
 def plain_numbers(table: Table, name: str) -> NDArray[np.float64] | None:
     """A text column's numbers if Polars can read them all in bulk, as it usually can; otherwise None."""
     if name not in table.parsed:

@@ -5,12 +5,15 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from thalweg.tables.delimited import read_grid, to_utf8
 from thalweg.tables.files import FilePath, read_bytes, source_name
+from thalweg.tables.idx import parse_idx, starts_as_idx
 from thalweg.tables.sheet import drop_blank_rows, table_from_sheet
 from thalweg.tables.table import Table, as_table
 
@@ -23,10 +26,33 @@ def read_table(path: FilePath) -> Table:
 
     Any of them may be gzipped. The path "-" is CSV or TSV on standard input.
     """
+    return _table_from(read_bytes(path), path)
+
+
+def read_rows(path: FilePath) -> Table | NDArray[Any]:
+    """As `read_table`, but IDX, and a .npy file that holds labels or images, come as arrays."""
     content, source = read_bytes(path), source_name(path)
+    if starts_as_idx(content):
+        array = parse_idx(content, source)
+    elif _suffix(path) == ".npy":
+        array = _parse_numpy(content, source)
+        if array.size and (array.ndim == 2 or array.dtype.names):
+            return _from_file(array, source)
+    else:
+        return _table_from(content, path)
+    if not (array.ndim and array.size):
+        raise ValueError(f"{source} has no rows of data")
+    return array
+
+
+def _suffix(path: FilePath) -> str:
+    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
+
+
+def _table_from(content: bytes, path: FilePath) -> Table:
+    source, suffix = source_name(path), _suffix(path)
     if not content:
         raise ValueError(f"{source} is empty")
-    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
     try:
         table = _READERS.get(suffix, _read_delimited)(content, source)
     except pl.exceptions.PolarsError as error:
@@ -75,8 +101,12 @@ def _read_json_lines(content: bytes, source: str) -> Table:
 
 
 def _read_numpy(content: bytes, source: str) -> Table:
+    return _from_file(_parse_numpy(content, source), source)
+
+
+def _parse_numpy(content: bytes, source: str) -> NDArray[Any]:
     try:
-        return _from_file(np.lib.format.read_array(io.BytesIO(content), allow_pickle=False), source)
+        return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
     except (ValueError, MemoryError) as error:
         raise ValueError(f"{source} cannot be read as a NumPy table: {error}") from error
 

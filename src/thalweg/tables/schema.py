@@ -87,6 +87,10 @@ class Schema:
                     next(number_slots)[:] = DATE_PARTS[part](seconds)
         return Encoded(numbers, codes)
 
+    def match(self, table: Table) -> list[tuple[Column, str]]:
+        """Each column in use, with what `table` calls it."""
+        return list(zip(self._used, self._names_in(table), strict=True))
+
     def to_json(self) -> dict[str, Any]:
         """This schema in JSON's types."""
         columns = [column.to_json() for column in self.columns]

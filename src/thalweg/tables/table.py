@@ -48,6 +48,9 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def __contains__(self, name: str) -> bool:
+        return loose_key(name) in self._names_by_key
+
     def __repr__(self) -> str:
         return f"<Table of {len(self):,} rows and {len(self.names):,} columns>"
 
@@ -108,7 +111,11 @@ class Table:
     def without(self, names: Iterable[str]) -> "Table":
         """The other columns."""
         dropped = {self.find(name) for name in ([names] if isinstance(names, str) else names)}
-        kept = [position for position, name in enumerate(self.names) if name not in dropped]
+        return self.only(name for name in self.names if name not in dropped)
+
+    def only(self, names: Iterable[str]) -> "Table":
+        """These columns, in this order."""
+        kept = [self.positions[self.find(name)] for name in names]
         cells = self.cells[:, kept] if isinstance(self.cells, np.ndarray) else [self.cells[i] for i in kept]
         return replace(self, names=tuple(self.names[position] for position in kept), cells=cells)
 

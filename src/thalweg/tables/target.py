@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from thalweg.tables.cells import BOOLEANS, level_key, means_missing, parse_amount, tidy
 from thalweg.tables.frames import distinct_cells, series_from_numpy
 from thalweg.tables.guess import guess_kind, unit_of
-from thalweg.tables.numbers import is_text, read_numbers
+from thalweg.tables.numbers import is_text, plain_numbers, read_complete, read_numbers
 from thalweg.tables.table import Table, quoted
 
 _MOST_NUMBERED_CLASSES = 10
@@ -24,9 +24,35 @@ _LEADING_ZERO = re.compile(r"0\d+")
 def read_values(table: Table, name: str) -> NDArray[np.float64]:
     """The column as finite floats."""
     name = table.find(name)
-    values = read_numbers(table, name, unit_of(table, name))
-    table.refuse(name, np.isnan(values), _MISSING_TARGET)
-    return values.copy()
+    return read_complete(table, name, _MISSING_TARGET, unit_of(table, name)).copy()
+
+
+def read_weights(table: Table, name: str) -> NDArray[np.float64]:
+    """The column as weights of rows: finite, none negative, and not all 0."""
+    name = table.find(name)
+    weights = read_complete(table, name, "is a missing weight; fill it in, or write 0", unit_of(table, name))
+    table.refuse(name, weights < 0, "is negative, which a weight cannot be")
+    if not weights.any():
+        raise ValueError(f"every weight in column {name!r} of {table.title} is 0")
+    return weights.copy()
+
+
+def missing_targets(table: Table, name: str) -> NDArray[np.bool_]:
+    """Which rows have no target. NA is a label among words and codes, but a gap among numbers."""
+    name = table.find(name)
+    series = table.column(name)
+    if series.dtype.is_float():
+        return np.asarray(np.isnan(series.to_numpy()))
+    if not is_text(series):
+        return series.is_null().to_numpy()
+    numbers = plain_numbers(table, name)
+    if numbers is not None and not (gaps := np.isnan(numbers)).any():
+        return np.asarray(gaps)
+    cells, positions = table.distinct(name)
+    texts = [tidy(cell or "") for cell in cells]
+    present = [text for text in texts if not means_missing(text)]
+    is_numbers = bool(present) and all(parse_amount(text) and not _is_code(text) for text in present)
+    return np.array([means_missing(text) if is_numbers else not text for text in texts], bool).take(positions)
 
 
 def read_labels(table: Table, name: str) -> NDArray[Any]:
@@ -44,11 +70,7 @@ def read_labels(table: Table, name: str) -> NDArray[Any]:
 
     cells, positions = distinct_cells(series.cast(pl.String))
     texts = [tidy(cell or "") for cell in cells]
-    # NA is a label among words, but a gap among numbers.
-    present = [text for text in texts if not means_missing(text)]
-    is_numbers = bool(present) and all(parse_amount(text) and not _is_code(text) for text in present)
-    missing = [means_missing(text) if is_numbers else not text for text in texts]
-    table.refuse(name, np.array(missing, dtype=bool)[positions], _MISSING_TARGET)
+    table.refuse(name, missing_targets(table, name), _MISSING_TARGET)
     spellings: dict[str, str] = {}
     for text in sorted(texts, key=lambda text: (len(text), text)):
         spellings.setdefault(level_key(text), text)
@@ -82,7 +104,7 @@ def guess_task(table: Table, name: str) -> Literal["classes", "values"]:
     if kind == "date":
         raise ValueError(f"column {name!r} holds dates; to predict them, turn them into a number of days")
     series = table.column(name)
-    if kind == "category" or (is_text(series) and _is_codes(series)):
+    if kind == "category" or (is_text(series) and _is_codes(series.cast(pl.String))):
         return "classes"
     values = read_numbers(table, name, unit, _MIXED_ADVICE)
     present = values[~np.isnan(values)]

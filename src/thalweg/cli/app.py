@@ -1,0 +1,99 @@
+"""The commands and their arguments. Each imports its work when called, which keeps `--help` quick."""
+
+import inspect
+from typing import Annotated, Any
+
+import typer
+
+from thalweg.cli.arguments import DataFile, Json, Labels, ModelFile, Threads, Weight, option
+from thalweg.cli.request import Request
+
+app = typer.Typer(
+    help="Train feed-forward networks on tables and images, judge them, and put them to use.",
+    epilog="Start with: thalweg train data.csv --target COLUMN",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"thalweg {version('thalweg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _train(**options: Any) -> None:
+    from thalweg.cli.train import train
+
+    train(Request(**options))
+
+
+# Typer reads a function's signature; lending it the record's declares each option once.
+vars(_train).update(__signature__=inspect.signature(Request))
+_train.__annotations__ = Request.__annotations__
+app.command("train", help=Request.__doc__)(_train)
+
+
+@app.command("evaluate")
+def _evaluate(
+    model: ModelFile,
+    data: DataFile,
+    target: Annotated[list[str] | None, option("column", "The true answers. Default: as trained.")] = None,
+    labels: Labels = None,
+    weight: Weight = None,
+    threads: Threads = None,
+    json: Json = False,
+) -> None:
+    """Score a model on rows whose answers are known."""
+    from thalweg.cli.evaluate import evaluate
+
+    evaluate(model, data, targets=target, labels=labels, weight=weight, threads=threads, as_json=json)
+
+
+@app.command("predict")
+def _predict(
+    model: ModelFile,
+    data: DataFile,
+    out: Annotated[
+        str | None, option("file", "A .csv, .tsv or .parquet file. Default: CSV on stdout.")
+    ] = None,
+    keep: Annotated[list[str] | None, option("column", "Copy an input column through. Repeatable.")] = None,
+    drop: Annotated[
+        list[str] | None, option("column", "Pass over a column, if the model reads them by position.")
+    ] = None,
+    threads: Threads = None,
+) -> None:
+    """Predict each row, in order."""
+    from thalweg.cli.predict import predict
+
+    predict(model, data, out=out, keep=keep or [], drop=drop or [], threads=threads)
+
+
+@app.command("inspect")
+def _inspect(model: ModelFile, json: Json = False) -> None:
+    """Show a model's target, columns, layers and scores."""
+    from thalweg.cli.inspect import inspect
+
+    inspect(model, as_json=json)
+
+
+@app.command("export")
+def _export(model: ModelFile, out: Annotated[str, option("file.onnx", "The file to write.")]) -> None:
+    """Write a model as ONNX, with its column encoding."""
+    from thalweg.cli.export import export
+
+    export(model, out)

@@ -1,0 +1,113 @@
+"""The files that a command is given, as inputs, targets and weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from thalweg.checks import Array
+from thalweg.cli.terminal import say
+from thalweg.model.problem import Labelled
+from thalweg.tables.files import source_name
+from thalweg.tables.read import read_rows
+from thalweg.tables.table import Table, as_table, quoted
+from thalweg.tables.target import guess_task, missing_targets, read_labels, read_values, read_weights
+
+Data = Table | Array
+
+
+@dataclass(frozen=True)
+class Answered:
+    """Rows whose answers are known."""
+
+    rows: Data
+    """As read: a table still has its target and weight columns."""
+    answers: Table
+    weight: str | None
+    has_label_file: bool
+
+    @classmethod
+    def read(
+        cls,
+        path: str,
+        targets: Sequence[str] | None,
+        labels: str | None,
+        weight: str | None,
+        *,
+        weight_optional: bool = False,
+    ) -> "Answered":
+        """Rows with no answer are left out, with a notice."""
+        rows = read_rows(path)
+        if not isinstance(rows, Table) and rows.ndim < 2:
+            raise ValueError(f"{path} holds one number a row, as labels do. Give the images first.")
+        if labels is not None:
+            answers = _read_label_file(labels)
+            if len(answers) != len(rows):
+                raise ValueError(f"{path} has {len(rows):,} rows, but {labels} has {len(answers):,} labels.")
+        elif not isinstance(rows, Table):
+            raise ValueError(f"{path} holds images. Give the file of their labels with --labels.")
+        elif not targets:
+            raise ValueError(f"Name the column to predict with --target. There are {quoted(rows.names)}.")
+        else:
+            answers = rows
+        if targets:
+            answers = answers.only(targets)
+        if weight and weight_optional and weight not in as_columns(rows, "--weight"):
+            weight = None
+        if weight is not None:
+            weight = as_columns(rows, "--weight").find(weight)
+            if labels is None and weight in answers.names:
+                raise ValueError(f"The column {weight!r} cannot be both the target and the weight.")
+        return cls(rows, answers, weight, labels is not None)._without_unanswered()
+
+    @property
+    def look_like_classes(self) -> bool:
+        if not isinstance(self.rows, Table) and self.answers.column(self.answers.names[0]).dtype.is_integer():
+            return True  # Image sets number their classes, however many there are.
+        return all(guess_task(self.answers, name) == "classes" for name in self.answers.names)
+
+    @property
+    def weights(self) -> Array | None:
+        return None if self.weight is None else read_weights(as_columns(self.rows, "--weight"), self.weight)
+
+    def labelled(self, classifies: bool) -> Labelled:
+        first, *others = self.answers.names
+        if others:
+            y = np.column_stack([read_values(self.answers, name) for name in self.answers.names])
+        else:
+            y = (read_labels if classifies else read_values)(self.answers, first)
+        if not isinstance(self.rows, Table):
+            return Labelled(self.rows, y)
+        inputs = self.rows if self.has_label_file else self.rows.without(self.answers.names)
+        return Labelled(inputs.without([] if self.weight is None else [self.weight]), y, self.weights)
+
+    def _without_unanswered(self) -> "Answered":
+        answers = self.answers
+        missing = np.any([missing_targets(answers, name) for name in answers.names], axis=0)
+        if missing.all():
+            raise ValueError(f"No row of {answers.title} has a value for {quoted(answers.names)}.")
+        if not missing.any():
+            return self
+        say(
+            f"Left out {missing.sum():,} of {len(missing):,} rows that have no {quoted(answers.names)}; "
+            f"the first is {answers.locate(int(missing.argmax()))}."
+        )
+        rows = self.rows.take(~missing) if isinstance(self.rows, Table) else self.rows[~missing]
+        return replace(self, rows=rows, answers=answers.take(~missing))
+
+
+def as_columns(data: Data, purpose: str) -> Table:
+    if not isinstance(data, Table):
+        raise ValueError(f"{purpose} needs a table with columns, but the data is images.")
+    return data
+
+
+def _read_label_file(path: str) -> Table:
+    labels = read_rows(path)
+    if isinstance(labels, Table):
+        return labels
+    if labels.ndim > 2:
+        raise ValueError(f"{path} holds images of shape {labels.shape[1:]}, not labels.")
+    table = as_table(labels[:, None] if labels.ndim == 1 else labels)
+    names = ("label",) if len(table.names) == 1 else table.names
+    return replace(table, names=names, lines=table.lines + 1, source=source_name(path))

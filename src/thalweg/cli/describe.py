@@ -1,0 +1,81 @@
+"""A model's task, columns and scores in words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from thalweg.cli.saved import Saved
+from thalweg.cli.terminal import aligned
+from thalweg.model.inputs import Inputs, TableInputs
+from thalweg.model.model import Model
+from thalweg.model.task import Classes, Task
+from thalweg.network import FNN
+from thalweg.tables.table import quoted
+
+_MOST_COLUMNS_IN_BRIEF = 30
+
+
+def facts(model: FNN | Model) -> dict[str, Any]:
+    """What `--json` says about a model."""
+    saved = Saved(model)
+    task = saved.task
+    return {
+        "task": "classes" if isinstance(task, Classes) else "values",
+        "targets": saved.targets,
+        "classes": task.classes.tolist() if isinstance(task, Classes) else None,
+        "loss": task.loss.name,
+        "columns": saved.schema and {column.name: column.description for column in saved.schema.columns},
+        "networks": [list(architecture.sizes) for architecture in saved.architectures],
+        "parameters": saved.parameter_count,
+        "held_out": model.held_out_scores if isinstance(model, Model) else None,
+        "baseline": model.baseline_scores if isinstance(model, Model) else None,
+    }
+
+
+def task_line(task: Task, targets: Sequence[str]) -> str:
+    if isinstance(task, Classes) and task.multilabel:
+        meaning = f"{len(task.classes):,} labels, each 0 or 1"
+    elif isinstance(task, Classes):
+        meaning = f"{len(task.classes):,} classes ({quoted(list(map(str, task.classes)), 6)})"
+    elif task.levels:
+        meaning = f"values, as the quantiles {', '.join(map(str, task.levels))}"
+    else:
+        meaning = "values"
+    return f"{f'Target {quoted(targets)}' if targets else 'Target'}: {meaning}; loss {task.loss.name}"
+
+
+def input_lines(inputs: Inputs, *, brief: bool = False) -> list[str]:
+    """How each column is read. If `brief`, the many number columns of a wide table share one line."""
+    if not isinstance(inputs, TableInputs):
+        return [f"Inputs: images of {' x '.join(map(str, inputs.shape))} values"]
+    columns = inputs.schema.columns
+    is_long = brief and len(columns) > _MOST_COLUMNS_IN_BRIEF
+    rows = [(each.name, each.description) for each in columns if not (is_long and each.kind == "number")]
+    if len(rows) < len(columns):
+        rows.append((f"({len(columns) - len(rows):,} {'other ' if rows else ''}columns)", "number"))
+    return ["Columns:" if inputs.schema.has_names else "Columns, by position:", *aligned(rows)]
+
+
+def held_out_lines(model: Model) -> list[str]:
+    """The scores beside those of the best constant answer."""
+    task = model.task
+    if isinstance(task, Classes):
+        constant = "the commonest class"
+    elif task.levels:
+        constant = "the same quantiles"
+    else:
+        constant = "the median" if task.loss.name in ("mae", "huber") else "the mean"
+    columns = {"model": model.held_out_scores, f"always {constant}": model.baseline_scores}
+    return [f"Scores on {model.held_out_scores['rows']:,.0f} held-out rows:", *score_lines(columns)]
+
+
+def score_lines(columns: Mapping[str, Mapping[str, float]]) -> list[str]:
+    """A row for each measure, under a heading if there are several columns."""
+    first, *others = columns.values()
+    rows = [[name, *(_number(each[name]) for each in (first, *others))] for name in first if name != "rows"]
+    return aligned([["", *columns], *rows] if others else rows, numbers=True)
+
+
+def _number(value: float) -> str:
+    if 1000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 1000 else f"{value:.3g}"

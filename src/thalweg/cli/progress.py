@@ -1,0 +1,67 @@
+"""Training's progress: a bar on a terminal, plain lines in a log."""
+
+import contextlib
+import datetime
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from thalweg.cli.terminal import say
+from thalweg.model.ensemble import Status
+
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+class _Clock:
+    """Time left, counted from the first epoch's end so that compiling and resumed work do not skew it."""
+
+    def __init__(self, time_limit: float | None) -> None:
+        self._deadline = time.monotonic() + (time_limit or float("inf"))
+        self._first: tuple[float, float] | None = None
+
+    def describe(self, status: Status) -> str:
+        epoch, now = status.latest, time.monotonic()
+        if epoch is None:
+            return "first epoch (the first run also compiles)"
+        parts = [f"loss {epoch.loss:.4f}", f"validation {epoch.validation_loss:.4f}"]
+        if epoch.penalty:
+            parts.insert(1, f"penalty {epoch.penalty:.4f}")
+        began, done = self._first = self._first or (now, status.done)
+        if done < status.done < 1:
+            left = min((now - began) / (status.done - done) * (1 - status.done), self._deadline - now)
+            parts.append(f"{datetime.timedelta(seconds=round(max(0, left)))} left")
+        return ", ".join(parts)
+
+
+@contextlib.contextmanager
+def progress(time_limit: float | None) -> Iterator[Callable[[Status], None]]:
+    """A function to call with each new status."""
+    with (_bar if sys.stderr.isatty() else _lines)(_Clock(time_limit)) as report:
+        yield report
+
+
+@contextlib.contextmanager
+def _bar(clock: _Clock) -> Iterator[Callable[[Status], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn
+
+    columns = BarColumn(20), TaskProgressColumn(), "{task.description}"
+    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda status: bar.update(
+            task, completed=status.done, description=clock.describe(status), refresh=True
+        )
+
+
+@contextlib.contextmanager
+def _lines(clock: _Clock) -> Iterator[Callable[[Status], None]]:
+    due = 0.0
+
+    def report(status: Status) -> None:
+        nonlocal due
+        description = clock.describe(status)
+        if status.latest and due < float("inf") and (time.monotonic() >= due or status.done == 1):
+            say(f"{status.done:4.0%} {description}")
+            due = float("inf") if status.done == 1 else time.monotonic() + _SECONDS_BETWEEN_LINES
+
+    yield report

@@ -1,0 +1,119 @@
+"""A model file of either kind, as the commands use it."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from thalweg import losses
+from thalweg.checks import Array
+from thalweg.cli.data import Data, as_columns
+from thalweg.cli.terminal import say
+from thalweg.engine.architecture import Architecture
+from thalweg.model.inputs import TableInputs
+from thalweg.model.model import Model
+from thalweg.model.task import Classes, Task, Values, is_for_classes
+from thalweg.network import FNN
+from thalweg.tables.column import UNSEEN
+from thalweg.tables.numbers import read_complete
+from thalweg.tables.schema import Schema
+from thalweg.tables.table import Table, as_table, quoted
+
+
+@dataclass(frozen=True)
+class Saved:
+    model: FNN | Model
+
+    @property
+    def task(self) -> Task:
+        if isinstance(self.model, Model):
+            return self.model.task
+        loss, outputs = self.model.objective, self.model.architecture.outputs
+        if is_for_classes(loss):
+            return Classes(loss, np.arange(max(2, outputs)), loss.link == "logistic" and outputs > 1)
+        ones = np.ones(outputs // (len(loss.levels) if isinstance(loss, losses.Quantile) else 1))
+        return Values(loss, 0 * ones, ones, -np.inf * ones, np.inf * ones, len(ones) == 1)
+
+    @property
+    def targets(self) -> list[str]:
+        """The names of the targets, which only `thalweg train` records."""
+        return list(self._notes.get("targets", []))
+
+    @property
+    def weight(self) -> str | None:
+        return self._notes.get("weight")
+
+    @property
+    def schema(self) -> Schema | None:
+        if isinstance(self.model, Model) and isinstance(self.model.inputs, TableInputs):
+            return self.model.inputs.schema
+        return None
+
+    @property
+    def input_count(self) -> int:
+        if self.schema:
+            return len(self.schema.columns)
+        return self.model.inputs.width if isinstance(self.model, Model) else self.model.sizes[0]
+
+    @property
+    def architectures(self) -> list[Architecture]:
+        if isinstance(self.model, Model):
+            return [state.architecture for state in self.model.networks]
+        return [self.model.architecture]
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(architecture.parameter_count for architecture in self.architectures)
+
+    def raw(self, data: Data, threads: int | None, spare: Iterable[str] = ()) -> Array:
+        """The outputs before the link. `spare` columns give way if there are more columns than inputs."""
+        if isinstance(data, Table) and len(data.names) > self.input_count:
+            data = self._without_spare(data, [*spare, *self.targets, *filter(None, [self.weight])])
+        inputs = self._table(self.schema, data) if self.schema else self._matrix(data)
+        if isinstance(self.model, Model):
+            return self.model.raw(self.model.inputs.transform(inputs), threads)
+        unlinked = copy.copy(self.model)
+        unlinked.objective, unlinked.n_jobs = losses.MSE(), threads
+        return unlinked.infer(np.reshape(np.asarray(inputs), (len(inputs), -1)))
+
+    @property
+    def _notes(self) -> dict[str, Any]:
+        return self.model.notes if isinstance(self.model, Model) else {}
+
+    def _without_spare(self, table: Table, spare: list[str]) -> Table:
+        if self.schema and self.schema.has_names and table.has_names:
+            return table
+        return table.without([name for name in spare if name in table])
+
+    def _table(self, schema: Schema, data: Data) -> Table:
+        table = (
+            as_table(data)
+            if isinstance(data, np.ndarray) and data.ndim == 2
+            else as_columns(data, "This model")
+        )
+        for column, name in schema.match(table):
+            if column.kind == "category":
+                distinct = table.distinct(name)
+                if (unseen := column.encode_levels(distinct) == UNSEEN).any():
+                    levels = dict.fromkeys(str(distinct.cells[at] or "") for at in distinct.positions[unseen])
+                    say(
+                        f"Column {name!r} has levels that training did not, in {unseen.sum():,} of "
+                        f"{len(table):,} rows: {quoted(list(levels), 5)}."
+                    )
+        return table
+
+    def _matrix(self, data: Data) -> Array:
+        if not isinstance(data, Table):
+            return data
+        if len(data.names) != self.input_count:
+            raise ValueError(
+                f"This model reads {self.input_count:,} numbers a row, by position, but {data.title} has "
+                f"{len(data.names):,} columns: {quoted(data.names)}."
+            )
+        if isinstance(data.cells, np.ndarray):
+            return data.cells
+        return np.column_stack(
+            [read_complete(data, name, "is missing, and this model needs every input") for name in data.names]
+        )
