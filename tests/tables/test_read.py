@@ -77,6 +77,19 @@ def test_workbook_keeps_digits_dates_and_row_numbers(tmp_path):
     assert Schema.learn(table).encode(table).numbers[:, :2].tolist() == [[1.25e-12, 1], [2.5e-12, 31]]
 
 
+def test_an_error_cell_in_a_workbook_is_named(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_column("AA2", ["gap", 1.5, 2.5, 3.5])
+        sheet.write_column("AB2", ["ratio", 1.5, 2.5, 3.5])
+        sheet.write_formula("AA4", "=NA()", None, "#N/A")
+        sheet.write_formula("AB4", "=1/0", None, "#DIV/0!")
+    table = read_table(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match="line 4, column 'ratio': '#DIV/0!' is not a number"):
+        Schema.learn(table)
+    assert Schema.learn(table, kinds={"ratio": "ignore"}).columns[0].description == "number, 1 missing"
+
+
 def test_npy_is_read_but_never_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", np.array([[1, 2], [3, 4]]))
     assert read_table(tmp_path / "a.npy").to_polars().rows() == [(1, 2), (3, 4)]
@@ -109,6 +122,8 @@ def test_an_accent_far_into_the_file(read):
         (CLEAN + ",1235.75,12\n", "line 5, .* totals"),
         (CLEAN.replace("count\n", "count\n,m,\n"), "line 2, column 'size': 'm' is not a number"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "line 1 looks like data"),
+        (CLEAN + "Bern,1", "line 5: 2 of 3 cells"),
+        (CLEAN + 'Bern,1,\n\n"Biel,\nBienne",1\nBasel,2,\n', "line 7: 2 of 3 cells"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
         ("a,b\n", "no rows"),
         (" \n\n", "is empty"),
@@ -127,6 +142,7 @@ def test_a_faulty_layout_is_named(read, text, message):
         ("firm,size\nShell,1\nEni,2\nTotal,7\n", ("firm", "size")),
         ("2021,2022\n1,2\n3,4\n5,7\n", ("2021", "2022")),
         (",size\n0,1\n1,2\n2,7\n", ("Unnamed: 0", "size")),
+        ('a,b,\n"x,\ny",\n\nz,\nz,1\n', ("a", "b")),
         ("size\n1\n2\n3\n", ("size",)),
     ],
 )

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from typing import NamedTuple
 
 import charset_normalizer
 import clevercsv
@@ -15,6 +16,15 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_BYTES = 8192
 _EXCEL_HINT = re.compile(rb'"?sep=."?(?=\n)')
+
+
+class Grid(NamedTuple):
+    """Every row, the header and blank ones included, the line on which each starts, and their text."""
+
+    cells: pl.DataFrame
+    lines: NDArray[np.int64]
+    text: bytes
+    separator: str
 
 
 def to_utf8(content: bytes, source: str) -> bytes:
@@ -34,8 +44,7 @@ def to_utf8(content: bytes, source: str) -> bytes:
     return content.removeprefix("\ufeff".encode())
 
 
-def read_grid(content: bytes, source: str) -> tuple[pl.DataFrame, NDArray[np.int64]]:
-    """Every row, the header and blank ones included, and the line on which each starts."""
+def read_grid(content: bytes, source: str) -> Grid:
     text = to_utf8(content, source)
     if hint := _EXCEL_HINT.match(text):
         text = text[hint.end() :]
@@ -58,7 +67,33 @@ def read_grid(content: bytes, source: str) -> tuple[pl.DataFrame, NDArray[np.int
     if b'"' in text and text.count(b"\n", 0, -1) >= grid.height:
         breaks = grid.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)))
         lines[1:] += breaks.to_series().cum_sum().to_numpy()[:-1]
-    return grid, lines
+    return Grid(grid, lines, text, separator)
+
+
+def refuse_short_rows(written: Grid, rows: pl.DataFrame, lines: NDArray[np.int64], source: str) -> None:
+    """Polars pads a row that ends before the header does, which would hide a lost cell or a cut-off file."""
+    width = max(position for position, name in enumerate(rows.row(0), 1) if name and name.strip())
+    ends_empty = rows.to_series(width - 1).is_null()
+    if not ends_empty.any():
+        return
+    text = np.frombuffer(written.text, np.uint8)
+    separator = ord(written.separator)
+    if b'"' not in written.text and (
+        np.count_nonzero(text == separator) == written.cells.height * (written.cells.width - 1)
+    ):
+        return
+    suspects = lines[ends_empty.to_numpy()]
+    breaks = np.flatnonzero(text == ord("\n"))
+    starts = np.r_[np.r_[0, breaks + 1][written.lines - 1], len(text)]
+    separators, at = np.flatnonzero(text == separator), np.searchsorted(written.lines, suspects)
+    counts = 1 + np.searchsorted(separators, starts[at + 1]) - np.searchsorted(separators, starts[at])
+    quoted = pl.sum_horizontal(pl.all().str.count_matches(written.separator, literal=True))
+    counts -= rows.filter(ends_empty).select(quoted).to_series().to_numpy()
+    if (short := counts < width).any():
+        raise ValueError(
+            f"{source}, line {suspects[short][0]}: {counts[short][0]} of {width} cells. The file may be cut "
+            "short; if not, delete the row or end it with a separator for each empty cell"
+        )
 
 
 def _find_separator(sample: str, source: str) -> str:

@@ -1,7 +1,6 @@
 """Tables from files."""
 
 import io
-import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables.delimited import read_grid, to_utf8
+from thalweg.tables.delimited import read_grid, refuse_short_rows, to_utf8
 from thalweg.tables.files import FilePath, read_bytes, source_name
 from thalweg.tables.idx import parse_idx, starts_as_idx
 from thalweg.tables.sheet import drop_blank_rows, table_from_sheet
 from thalweg.tables.table import Table, as_table
-
-# Otherwise every empty column of a sheet prints a notice about its type.
-logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def read_table(path: FilePath) -> Table:
@@ -63,28 +59,19 @@ def _table_from(content: bytes, path: FilePath) -> Table:
 
 
 def _read_delimited(content: bytes, source: str) -> Table:
-    grid, lines = drop_blank_rows(*read_grid(content, source))
+    written = read_grid(content, source)
+    grid, lines = drop_blank_rows(written.cells, written.lines)
     if grid.is_empty():
         raise ValueError(f"{source} is empty")
-    return table_from_sheet(grid.row(0), lines[0], grid.slice(1), lines[1:], source)
+    table = table_from_sheet(grid.row(0), lines[0], grid.slice(1), lines[1:], source)
+    refuse_short_rows(written, grid, lines, source)
+    return table
 
 
 def _read_excel(content: bytes, source: str) -> Table:
-    import fastexcel  # Only workbooks pay for this import.
+    from thalweg.tables.workbook import read_workbook  # Only workbooks pay for this import.
 
-    try:
-        workbook = fastexcel.read_excel(content)
-        # Names and cells are read apart, because numbers read as text lose digits.
-        text = workbook.load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        text, lines = drop_blank_rows(text, np.arange(1, text.height + 1))
-        if text.height < 2:
-            raise ValueError(f"{source} has no rows of data on its first sheet")
-        header_line = int(lines[0])
-        body = workbook.load_sheet(0, header_row=None, skip_rows=header_line, schema_sample_rows=None)
-        cells = body.to_polars()[lines[1:] - header_line - 1]
-    except fastexcel.FastExcelError as error:
-        raise ValueError(f"{source} cannot be read as a workbook: {error}") from error
-    return table_from_sheet(text.row(0), header_line, cells, lines[1:], source)
+    return read_workbook(content, source)
 
 
 def _read_parquet(content: bytes, source: str) -> Table:
