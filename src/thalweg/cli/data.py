@@ -46,12 +46,12 @@ class Answered:
                 raise ValueError(f"{path} has {len(rows):,} rows, but {labels} has {len(answers):,} labels.")
         elif not isinstance(rows, Table):
             raise ValueError(f"{path} holds images. Give the file of their labels with --labels.")
-        elif not targets:
-            raise ValueError(f"Name the column to predict with --target. There are {quoted(rows.names)}.")
         else:
             answers = rows
         if targets:
             answers = answers.only(targets)
+        elif labels is None or (answers.has_names and len(answers.names) > 1):
+            raise ValueError(f"Name the column to predict with --target. There are {quoted(answers.names)}.")
         if weight and weight_optional and weight not in as_columns(rows, "--weight"):
             weight = None
         if weight is not None:
@@ -70,16 +70,25 @@ class Answered:
     def weights(self) -> Array | None:
         return None if self.weight is None else read_weights(as_columns(self.rows, "--weight"), self.weight)
 
-    def labelled(self, classifies: bool) -> Labelled:
+    @property
+    def inputs(self) -> Data:
+        """The rows without their answers."""
+        if isinstance(self.rows, Table) and not self.has_label_file:
+            return self.rows.without(self.answers.names)
+        return self.rows
+
+    def target(self, classifies: bool) -> Array:
         first, *others = self.answers.names
         if others:
-            y = np.column_stack([read_values(self.answers, name) for name in self.answers.names])
-        else:
-            y = (read_labels if classifies else read_values)(self.answers, first)
-        if not isinstance(self.rows, Table):
-            return Labelled(self.rows, y)
-        inputs = self.rows if self.has_label_file else self.rows.without(self.answers.names)
-        return Labelled(inputs.without([] if self.weight is None else [self.weight]), y, self.weights)
+            return np.column_stack([read_values(self.answers, name) for name in self.answers.names])
+        return (read_labels if classifies else read_values)(self.answers, first)
+
+    def labelled(self, classifies: bool) -> Labelled:
+        """For training, where the weights are no input."""
+        inputs = (
+            self.inputs if self.weight is None else as_columns(self.inputs, "--weight").without(self.weight)
+        )
+        return Labelled(inputs, self.target(classifies), self.weights)
 
     def _without_unanswered(self) -> "Answered":
         answers = self.answers

@@ -22,9 +22,9 @@ def evaluate(
     saved = Saved(load_model(model))
     task = saved.task
     answered = Answered.read(data, targets or (None if labels else saved.targets), labels, weight)
-    inputs, y, _ = answered.labelled(isinstance(task, Classes))
-    target = task.encode(y, answered.answers.locate)
-    measured = scores(task, saved.raw(inputs, threads), target, answered.weights)
+    target = task.encode(answered.target(isinstance(task, Classes)), answered.answers.locate)
+    raw = saved.raw(answered.inputs, threads, spare=[] if weight is None else [weight])
+    measured = scores(task, raw, target, answered.weights)
     if as_json:
         show_json(measured)
     else:
