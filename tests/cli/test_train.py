@@ -49,6 +49,12 @@ def test_the_task_can_be_overruled(run, options, task):
     )
 
 
+def test_a_useless_model_is_called_so(run):
+    pl.DataFrame({"x": [0, 0, 1, 1] * 100, "y": ["a", "b"] * 200}).write_csv("a.csv")
+    assert "hardly better" in run("train a.csv --target y --members 2").out
+    assert "hardly better" not in run("inspect species.thalweg").out
+
+
 def test_columns_and_layers_can_be_chosen(run):
     facts = run(f"{SPECIES} --drop island --kind YEAR=category --hidden 7,5 --json").json
     assert facts["columns"]["island"] == "ignored: as asked"

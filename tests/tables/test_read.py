@@ -90,6 +90,12 @@ def test_an_error_cell_in_a_workbook_is_named(tmp_path):
     assert Schema.learn(table, kinds={"ratio": "ignore"}).columns[0].description == "number, 1 missing"
 
 
+@pytest.mark.parametrize("line", ['{"a": NaN}', '{"a": 1,}', "// note"])
+def test_a_faulty_json_line_is_named(read, line):
+    with pytest.raises(ValueError, match="line 3 is not one JSON object"):
+        read(f'{{"a": 1}}\n\n{line}\n', "a.jsonl")
+
+
 def test_npy_is_read_but_never_unpickled(tmp_path):
     np.save(tmp_path / "a.npy", np.array([[1, 2], [3, 4]]))
     assert read_table(tmp_path / "a.npy").to_polars().rows() == [(1, 2), (3, 4)]

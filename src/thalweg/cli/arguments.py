@@ -8,8 +8,8 @@ import typer
 _Number = TypeVar("_Number", int, float)
 
 
-def option(metavar: str, description: str) -> Any:
-    return typer.Option(metavar=f"<{metavar}>", help=description, show_default=False)
+def option(metavar: str, description: str, least: int | None = None) -> Any:
+    return typer.Option(metavar=f"<{metavar}>", help=description, show_default=False, min=least)
 
 
 ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file from `thalweg train` or `save`.")]
@@ -22,7 +22,7 @@ DataFile = Annotated[
 Targets = Annotated[list[str] | None, option("column", "The column to predict. Repeat it for several.")]
 Labels = Annotated[str | None, option("file", "The targets in a file of their own, as for IDX images.")]
 Weight = Annotated[str | None, option("column", "The column that says how much each row counts.")]
-Threads = Annotated[int | None, option("n", "Threads to use. Default: as many as help.")]
+Threads = Annotated[int | None, option("n", "Threads to use. Default: as many as help.", least=1)]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 

@@ -12,6 +12,8 @@ from thalweg.network import FNN
 from thalweg.tables.table import quoted
 
 _MOST_COLUMNS_IN_BRIEF = 30
+_NO_GAIN = 0.98
+_IN_THE_TARGETS_UNIT = ("mse", "rmse", "mae", "pinball")
 
 
 def facts(model: FNN | Model) -> dict[str, Any]:
@@ -65,17 +67,23 @@ def held_out_lines(model: Model) -> list[str]:
     else:
         constant = "the median" if task.loss.name in ("mae", "huber") else "the mean"
     columns = {"model": model.held_out_scores, f"always {constant}": model.baseline_scores}
-    return [f"Scores on {model.held_out_scores['rows']:,.0f} held-out rows:", *score_lines(columns)]
+    lines = [f"Scores on {model.held_out_scores['rows']:,.0f} held-out rows:", *score_lines(columns)]
+    errors = model.held_out_scores.keys() & {"cross_entropy", *_IN_THE_TARGETS_UNIT}
+    if all(model.held_out_scores[name] >= _NO_GAIN * model.baseline_scores[name] for name in errors):
+        lines.append(f"The model does hardly better, if at all, than always giving {constant}.")
+    return lines
 
 
 def score_lines(columns: Mapping[str, Mapping[str, float]]) -> list[str]:
     """A row for each measure, under a heading if there are several columns."""
     first, *others = columns.values()
-    rows = [[name, *(_number(each[name]) for each in (first, *others))] for name in first if name != "rows"]
+    rows = [
+        [name, *(_number(name, each[name]) for each in (first, *others))] for name in first if name != "rows"
+    ]
     return aligned([["", *columns], *rows] if others else rows, numbers=True)
 
 
-def _number(value: float) -> str:
+def _number(measure: str, value: float) -> str:
     if 1000 <= abs(value) < 1e15:
         return f"{value:,.0f}"
-    return f"{value:.4f}" if value == 0 or 0.001 <= abs(value) < 1000 else f"{value:.3g}"
+    return f"{value:.4g}" if measure in _IN_THE_TARGETS_UNIT or abs(value) >= 1000 else f"{value:z.4f}"

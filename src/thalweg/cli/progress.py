@@ -46,7 +46,9 @@ def _bar(clock: _Clock) -> Iterator[Callable[[Status], None]]:
     from rich.progress import BarColumn, Progress, TaskProgressColumn
 
     columns = BarColumn(20), TaskProgressColumn(), "{task.description}"
-    with Progress(*columns, console=Console(stderr=True), auto_refresh=False) as bar:
+    console = Console(stderr=True)
+    console.width -= 3  # The terminal's echo of Ctrl-C must not wrap the line.
+    with Progress(*columns, console=console, auto_refresh=False) as bar:
         task = bar.add_task("", total=1)
         yield lambda status: bar.update(
             task, completed=status.done, description=clock.describe(status), refresh=True

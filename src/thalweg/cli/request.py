@@ -58,7 +58,7 @@ class Request:
         float, option("strength", "Add this times the sum of squared parameters to the loss.")
     ] = 0.0
     precision: Annotated[str | None, option("name", "float32, or bfloat16 where the CPU has it.")] = None
-    seed: Annotated[int, option("n", "The same seed gives the same model. Default: 0.")] = 0
+    seed: Annotated[int, option("n", "The same seed gives the same model. Default: 0.", least=0)] = 0
 
     threads: Threads = None
     time_limit: Annotated[float | None, option("seconds", "Fit the training into this time.")] = None

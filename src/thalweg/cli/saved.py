@@ -16,6 +16,7 @@ from thalweg.model.inputs import TableInputs
 from thalweg.model.model import Model
 from thalweg.model.task import Classes, Task, Values, is_for_classes
 from thalweg.network import FNN
+from thalweg.tables.cells import level_key
 from thalweg.tables.column import UNSEEN
 from thalweg.tables.numbers import read_complete
 from thalweg.tables.schema import Schema
@@ -97,10 +98,10 @@ class Saved:
             if column.kind == "category":
                 distinct = table.distinct(name)
                 if (unseen := column.encode_levels(distinct) == UNSEEN).any():
-                    levels = dict.fromkeys(str(distinct.cells[at] or "") for at in distinct.positions[unseen])
+                    levels = {level_key(distinct.cells[at]) for at in np.unique(distinct.positions[unseen])}
                     say(
                         f"Column {name!r} has levels that training did not, in {unseen.sum():,} of "
-                        f"{len(table):,} rows: {quoted(list(levels), 5)}."
+                        f"{len(table):,} rows: {quoted(sorted(levels), 5)}."
                     )
         return table
 

@@ -1,6 +1,7 @@
 """Tables from files."""
 
 import io
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -81,10 +82,27 @@ def _read_parquet(content: bytes, source: str) -> Table:
 def _read_json_lines(content: bytes, source: str) -> Table:
     text = to_utf8(content, source)
     records = {number: line for number, line in enumerate(text.split(b"\n"), start=1) if line.strip()}
-    table = as_table(pl.read_ndjson(b"\n".join(records.values()), infer_schema_length=None))
+    try:
+        table = as_table(pl.read_ndjson(b"\n".join(records.values()), infer_schema_length=None))
+    except pl.exceptions.PolarsError as error:
+        # Polars does not say on which line it gave up.
+        if fault := next((number for number, line in records.items() if not _is_json_object(line)), None):
+            raise ValueError(
+                f"{source} cannot be read as JSON Lines: line {fault} is not one JSON object, "
+                "with null for a missing value"
+            ) from error
+        raise
     if len(table) != len(records):
         raise ValueError(f"{source} must have one JSON object on each line")
     return replace(table, lines=np.array(list(records)), source=source, line_word="line")
+
+
+def _is_json_object(line: bytes) -> bool:
+    try:
+        # int refuses NaN and Infinity, which Python writes but JSON lacks.
+        return isinstance(json.loads(line, parse_constant=int), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _read_numpy(content: bytes, source: str) -> Table:

@@ -115,7 +115,7 @@ class Table:
 
     def only(self, names: Iterable[str]) -> "Table":
         """These columns, in this order."""
-        kept = [self.positions[self.find(name)] for name in names]
+        kept = [self.positions[name] for name in dict.fromkeys(map(self.find, names))]
         cells = self.cells[:, kept] if isinstance(self.cells, np.ndarray) else [self.cells[i] for i in kept]
         return replace(self, names=tuple(self.names[position] for position in kept), cells=cells)
 

@@ -30,6 +30,8 @@ _Errors = dict[int, dict[int, str]]
 def read_workbook(content: bytes, source: str) -> Table:
     try:
         workbook, errors = fastexcel.read_excel(content), _error_cells(content)
+        if len(workbook.sheet_names) > 1:
+            source += f" (first sheet, {workbook.sheet_names[0]!r})"
         # Names and cells are read apart, because numbers read as text lose digits.
         text = _cells(workbook.load_sheet(0, header_row=None, skip_rows=0, dtypes="string"), errors, 0)
         text, lines = drop_blank_rows(text, np.arange(1, text.height + 1))
