@@ -7,9 +7,9 @@ import sys
 
 import numpy as np
 import scipy.sparse
+
 from guards import guarded
 from reference import ACTIVATIONS, Reference, flat, parameters, random_target
-
 from thalweg import FNN, losses, optimizers
 from thalweg.kernels import cpu
 

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from thalweg import losses, optimizers, schedules
+    from thalweg import losses, neural_network, optimizers, schedules
     from thalweg.estimators import Classifier, Regressor
     from thalweg.history import Epoch, History
     from thalweg.metrics import is_correct_class_single, mean_square_loss_single
@@ -23,6 +23,7 @@ __all__ = [
     "load",
     "losses",
     "mean_square_loss_single",
+    "neural_network",
     "optimizers",
     "schedules",
 ]

@@ -70,7 +70,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         ensemble = Ensemble(problem)
         ensemble.run()
         outcome = ensemble.finish()
-        self.model_, self.oof_rows_, self.oof_prediction_ = outcome.model, outcome.rows, outcome.prediction
+        self.model_, self.oof_rows_ = outcome.model, outcome.rows
+        self.oof_prediction_ = self._shaped(outcome.prediction)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -183,6 +184,11 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             )
         return table
 
+    def _shaped(self, prediction: Array) -> Array:
+        """Without the axis of targets, if `y` had none."""
+        task = self.model_.task
+        return prediction[:, 0] if isinstance(task, Values) and task.flat else prediction
+
     def _predict(self, X: Any) -> Array:
         data = self._data(X)
         return self.model_.predict(data, self.n_jobs)
@@ -233,7 +239,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         prediction, task = self._predict(X), self.model_.task
         if not (isinstance(task, Values) and task.levels):
             raise ValueError("This model has no quantiles. Fit it with loss='quantile'.")
-        return prediction[:, 0] if task.flat else prediction
+        return self._shaped(prediction)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -67,12 +67,11 @@ class Fit:
         plan: Plan,
         examples: Examples,
         validation: Examples | None,
-        validation_loss: Loss | None = None,
     ) -> None:
         self.state, self.plan, self.history = state, plan, History(int(plan.epochs))
         self._loss, self._examples = loss, examples
         self.judged = state.copy() if plan.averaging else state
-        self._meter = validation and LossMeter(self.judged, validation_loss or loss, validation, plan.n_jobs)
+        self._meter = validation and LossMeter(self.judged, loss, validation, plan.n_jobs)
         self.trainer = trainer = Trainer(
             state.architecture,
             state.parameters,

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from guards import guarded
 from numpy.testing import assert_array_equal
-from reference import parameters
 
+from guards import guarded
+from reference import parameters
 from thalweg import FNN, DivergenceError, optimizers, schedules
 
 X, Y = np.ones((4, 3)), np.array([0, 1, 1, 0])

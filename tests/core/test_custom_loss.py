@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import flat, parameters
 
 import thalweg
+from reference import flat, parameters
 from thalweg import FNN, losses
 
 

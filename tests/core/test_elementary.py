@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from reference import ACTIVATIONS
 
+from reference import ACTIVATIONS
 from thalweg import FNN, losses
 
 pytestmark = pytest.mark.parametrize("dtype", [np.float32, np.float64])

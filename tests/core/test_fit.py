@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import parameters
 
+from reference import parameters
 from thalweg import FNN, DivergenceError, splits, training
 
 

@@ -1,10 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
-import agreement
 import pytest
 from numpy.testing import assert_allclose
-from reference import finite_differences, flat, random_target
 
+import agreement
+from reference import finite_differences, flat, random_target
 from thalweg import FNN, losses
 from thalweg.kernels import cpu
 from thalweg.layers.activations import ACTIVATIONS

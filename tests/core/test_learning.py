@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import parameters
 from sklearn.datasets import load_iris
 
+from reference import parameters
 from thalweg import FNN, losses
 
 SETTLE = {"epochs": 1500, "learning_rate": 0.03, "schedule": "cosine"}

@@ -2,10 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from guards import guarded
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import LINKS, finite_differences, random_target, row_losses
 
+from guards import guarded
+from reference import LINKS, finite_differences, random_target, row_losses
 from thalweg import losses
 
 OBJECTS = [

@@ -8,11 +8,11 @@ import tracemalloc
 import numpy as np
 import pytest
 import safetensors.numpy
-from guards import guarded
 from numpy.testing import assert_array_equal
-from reference import parameters, random_target
 
 import thalweg
+from guards import guarded
+from reference import parameters, random_target
 from thalweg import FNN, losses, modelfile
 
 

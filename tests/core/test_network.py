@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from guards import guarded
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import Reference, flat, parameters
 
+from guards import guarded
+from reference import Reference, flat, parameters
 from thalweg import FNN
 from thalweg.kernels import cpu
 

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import Reference, finite_differences, flat, parameters
 
+from reference import Reference, finite_differences, flat, parameters
 from thalweg import FNN, losses, optimizers, schedules
 
 OPTIMIZERS = [*optimizers.OPTIMIZERS, optimizers.Adam(0.5, 0.9, 0.01), optimizers.AdamW(decoupled_decay=2)]

@@ -194,7 +194,7 @@ class Ensemble:
         n_jobs = problem.options.n_jobs if self._workers == 1 else 1
         plan = member.plan_for(kind, problem.options, batch_size, n_jobs, self.bfloat16)
         loss = problem.task.training_loss(kind.label_smoothing)
-        fit = Fit(state, loss, plan, examples, validation, problem.task.validation_loss)
+        fit = Fit(state, loss, plan, examples, validation)
         member.set_rates(fit, kind)
         return fit
 

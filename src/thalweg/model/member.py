@@ -18,6 +18,8 @@ from thalweg.training import Fit, Plan
 _LEVEL_START = 0.3
 _ROWS_A_BIAS_MIXES = 5
 _BIAS_RATE = 0.1
+_SCALE_DECAY = 4
+_LEAST_DEVIATION = 0.03
 
 
 def architecture_for(kind: Kind, inputs: Inputs, outputs: int) -> Architecture:
@@ -50,7 +52,8 @@ def start(
         weights[...] = rng.standard_normal(weights.shape, np.float32)
         so_far = dataclasses.replace(architecture, sizes=architecture.sizes[: index + 2])
         sums = Predictor(so_far, state.parameters, "identity").many(sample)
-        deviation = np.maximum(sums.std(axis=0), 0.1)  # The floor is for inputs that barely vary.
+        deviation = sums.std(axis=0)
+        deviation[deviation < _LEAST_DEVIATION] = math.sqrt(len(weights))  # These inputs barely vary.
         weights /= deviation
         picked = sums[rng.integers(len(sums), size=(_ROWS_A_BIAS_MIXES, units)), np.arange(units)]
         views[f"biases.{index}"][...] = (
@@ -80,7 +83,7 @@ def plan_for(kind: Kind, options: Options, batch_size: int, n_jobs: int | None, 
 def set_rates(fit: Fit, kind: Kind) -> None:
     """Give each array its own multiples of the learning rate and of the decoupled decay."""
     multiples = {
-        "scales": (kind.scale_rate, kind.scale_decay),
+        "scales": (kind.scale_rate, _SCALE_DECAY),
         "curves": (kind.curve_rate, kind.curve_decay),
         "levels": (1, 1),
     }

@@ -71,25 +71,55 @@ class Kind:
     label_smoothing: float
     batches: int = 24
     """In an epoch, as far as the bounds on a batch allow."""
-    largest_batch: int = 256
+    largest_batch: int = 128
+    value_rate: float = 1.0
+    """The learning rate is this many times larger for values than for classes."""
     ramps: tuple[tuple[int, float], ...] = ()
     curve_width: int = 3
     curve_start: float = 0.1
     """The standard deviation of the ramps' first heights."""
-    curve_rate: float = 0.1
+    curve_rate: float = 0.05
     curve_decay: float = 1.0
-    scale_rate: float = 6.0
-    scale_decay: float = 1.0
+    scale_rate: float = 1.0
 
 
-TABLE_KINDS = (
-    Kind((128, 128), "gelu", 44, 0.1, 0.05, 0.01, 0.05, ramps=((4, 1.0),)),
-    Kind((96, 96, 96), "relu", 48, 0.15, 0.15, 0.02, 0.05, ramps=((24, 1.0),)),
+# The two err in opposite ways, and held-out rows decide between them. They were picked together from
+# random settings, on the tables that benchmarks/datasets.py lists as NINE and TUNING.
+SMOOTH = Kind(
+    hidden=(160, 160),
+    activation="gelu",
+    epochs=32,
+    learning_rate=0.1,
+    value_rate=1.2,
+    dropout=0.03,
+    decoupled_decay=0.003,
+    label_smoothing=0.03,
+    ramps=((4, 1.0),),
 )
-IMAGE_KIND = Kind((256, 128), "gelu", 20, 0.04, 0.15, 0.02, 0.05, largest_batch=128)
+"""Lightly regularised, with gentle curves: for targets that vary smoothly with many columns."""
+STEPPED = Kind(
+    hidden=(96, 96, 96),
+    activation="gelu",
+    epochs=48,
+    learning_rate=0.25,
+    value_rate=1.6,
+    dropout=0.05,
+    decoupled_decay=0.05,
+    label_smoothing=0.1,
+    batches=32,
+    largest_batch=256,
+    ramps=((48, 1.0),),
+    curve_width=2,
+    curve_start=0.03,
+    curve_rate=0.1,
+    curve_decay=5,
+    scale_rate=12,
+)
+"""Strong decay silences idle columns, and fine curves find thresholds, as trees do."""
+TABLE_KINDS = (SMOOTH, STEPPED)
+IMAGE_KIND = Kind((256, 128), "gelu", 20, 0.04, dropout=0.15, decoupled_decay=0.02, label_smoothing=0.05)
 _FOLDS = 5
 _SMALLEST_BATCH = 32
-_RATE_FOR_VALUES = 1.6
 _ROWS_AT_FULL_EFFORT = 25_000
 _ROWS_TO_VALIDATE = 5000
 
@@ -124,7 +154,7 @@ def _adapt(kind: Kind, options: Options, effort: float, values: bool) -> Kind:
         kind,
         hidden=hidden if options.hidden is None else tuple(options.hidden),
         epochs=max(4, round(kind.epochs * effort)),
-        learning_rate=kind.learning_rate * (_RATE_FOR_VALUES if values else 1),
+        learning_rate=kind.learning_rate * (kind.value_rate if values else 1),
         decoupled_decay=kind.decoupled_decay * effort,
     )
     names = ("activation", "epochs", "learning_rate", "dropout", "label_smoothing")

@@ -210,7 +210,7 @@ class Values:
 
     def best_constant(self, target: Array, weights: Array | None) -> Array:
         """The raw output that suits the scaled targets best, roughly."""
-        levels = self.levels or ((0.5,) if isinstance(self.loss, losses.MAE) else ())
+        levels = self.levels or ((0.5,) if isinstance(self.loss, losses.MAE | losses.Huber) else ())
         if levels:
             return np.quantile(target, levels, axis=0, weights=weights, method="inverted_cdf").T.ravel()
         mean = np.average(target, axis=0, weights=weights)

@@ -1,0 +1,49 @@
+"""What a new process pays: imports, compiling, and memory."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+from benchmarks.harness import header, row
+
+_SMALL_FIT = """
+import numpy as np, thalweg
+x = np.random.default_rng(0).normal(size=(1000, 8))
+thalweg.FNN([8, 32, 1]).fit(x, x[:, 0], epochs=10)
+"""
+_LARGE_FIT = """
+import resource, numpy as np, thalweg
+rng = np.random.default_rng(0)
+thalweg.FNN([{columns}, 2], loss="cross_entropy").fit(np.ones((2, {columns})), [0, 1], epochs=1)
+x, y = rng.standard_normal(({rows}, {columns}), np.float32), rng.integers(10, size={rows})
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+thalweg.FNN([{columns}, 128, 10], loss="cross_entropy").fit(x, y, epochs=1)
+print(x.nbytes + y.nbytes, 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before))
+"""
+
+
+def _seconds(code: str, **variables: str) -> float:
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | variables)
+    return time.perf_counter() - began
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        cold = _seconds(_SMALL_FIT, NUMBA_CACHE_DIR=cache)
+        turns = [
+            (_seconds(_SMALL_FIT, NUMBA_CACHE_DIR=cache), _seconds("import sklearn.neural_network"))
+            for _ in range(7)
+        ]
+    warm, sklearn = map(statistics.median, zip(*turns, strict=True))
+    header("New process", "Seconds", "÷ `import sklearn.neural_network`")
+    row("Import and fit a small `FNN`, cache warm", warm, warm / sklearn)
+    row("The same, cache cold", cold, cold / sklearn)
+    header("Fit on float32 rows", "Data, MB", "Peak above data and imports, MB", "Share of the data")
+    for rows, columns in [(2_000_000, 30), (200_000, 784)]:
+        code = _LARGE_FIT.format(rows=rows, columns=columns)
+        data, extra = map(int, subprocess.check_output([sys.executable, "-c", code]).split())
+        row(f"{rows:,} × {columns}", data / 1e6, extra / 1e6, f"{extra / data:.1%}")
