@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -82,8 +83,8 @@ def test_a_validation_file_is_what_is_scored(run, penguins):
 
 
 def test_a_time_limit_ends_a_long_run(run):
-    run("train penguins.csv --target species --members 1 --epochs 100000000 --time-limit 0.3")
-    assert len(thalweg.load("penguins.thalweg").histories_[0]) < 100_000
+    run("train penguins.csv --target species --members 1 --epochs 30000 --time-limit 0.3")
+    assert len(thalweg.load("penguins.thalweg").histories_[0]) < 30_000
 
 
 def test_images(run, images):
@@ -103,6 +104,16 @@ def test_the_report_is_written(run):
     page = Path("page.html").read_text()
     assert "penguins.csv" in page
     assert "Chinstrap" in page
+
+
+def test_a_missing_extra_is_named_before_training(run, monkeypatch):
+    for name in [name for name in sys.modules if name.startswith(("thalweg.report", "thalweg.plots"))]:
+        monkeypatch.delitem(sys.modules, name)
+    monkeypatch.delattr(thalweg, "plots", raising=False)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    result = run(f"{SPECIES} --report page.html", fails=True)
+    assert "pip install" in result.err
+    assert "Training on" not in result.err
 
 
 def test_an_unnamed_output_replaces_nothing(run):

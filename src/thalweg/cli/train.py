@@ -60,9 +60,11 @@ def train(request: Request) -> None:
             say("To finish the run, give the same command with --resume.")
     elif destination.checkpoint:
         destination.checkpoint.unlink(missing_ok=True)
-    if request.report:
-        _write_report(Path(request.report), outcome, validation or training, source_name(request.data))
     _show_result(request, outcome.model, saved, interrupted)
+    if request.report:  # Last, so that a fault here cannot hide where the model went.
+        _write_report(Path(request.report), outcome, validation or training, source_name(request.data))
+    if not request.json:
+        show(f"Next: {command('predict', saved, request.data)}")
     if interrupted:
         raise typer.Exit(_INTERRUPTED)
 
@@ -167,9 +169,11 @@ def _uninterrupted() -> Iterator[None]:
 def _write_report(path: Path, outcome: Outcome, held_out: Answered, title: str) -> None:
     from thalweg.report import render
 
-    table = held_out.rows if isinstance(held_out.rows, Table) else None
+    inputs = held_out.inputs
+    table = inputs if isinstance(inputs, Table) else None
     page = render(outcome, title=Path(title).name, target_name=", ".join(held_out.answers.names), data=table)
     write_atomically(path, page.encode(errors="replace"))
+    say(f"Wrote the report to {path}")
 
 
 def _show_result(request: Request, model: Model, saved: Path, interrupted: bool) -> None:
@@ -180,5 +184,4 @@ def _show_result(request: Request, model: Model, saved: Path, interrupted: bool)
     show(*describe.held_out_lines(model))
     if request.weight or request.class_weight:
         show("These scores count each row by its weight.")
-    show(f"Saved the model in {saved}" + (f" and the report in {request.report}" if request.report else ""))
-    show(f"Next: {command('predict', saved, request.data)}")
+    show(f"Saved the model in {saved}")
