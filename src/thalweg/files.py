@@ -9,10 +9,10 @@ from pathlib import Path
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     """Put `content` at `path` whole, or leave `path` as it was."""
-    target = Path(os.path.realpath(path))  # Write through a link, as `open` would.
-    if target.exists() and not target.is_file():  # A device or pipe must not be replaced.
-        target.write_bytes(content)
+    if os.path.exists(path) and not os.path.isfile(path):  # A device or pipe must not be replaced.
+        Path(path).write_bytes(content)
         return
+    target = Path(os.path.realpath(path))  # Write through a link, as `open` would.
     draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:

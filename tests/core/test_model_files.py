@@ -187,3 +187,10 @@ def test_a_full_disk_or_a_kill_while_saving_leaves_the_old_file(saved, python, k
     assert python(code, status=-signal.SIGXFSZ * killed) == ("" if killed else "net.thalweg")
     assert saved.read_bytes() == before
     assert killed or list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_pipe_is_written_to_and_not_replaced(python):
+    assert (
+        python("from thalweg.files import write_atomically; write_atomically('/dev/stdout', b'model')")
+        == "model"
+    )
