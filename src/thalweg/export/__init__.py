@@ -1,0 +1,49 @@
+"""A fitted model as an ONNX file, which runs without Python."""
+
+from typing import Any
+
+import numpy as np
+
+from thalweg.export import networks, outputs
+from thalweg.export.graph import Graph
+from thalweg.export.inputs import image_features, table_features
+from thalweg.model.inputs import TableInputs
+from thalweg.model.model import Model
+from thalweg.network import FNN
+
+__all__ = ["to_onnx"]
+
+
+def to_onnx(model: Any) -> bytes:
+    """The ONNX file of an `FNN`, or of a fitted `Classifier` or `Regressor` with its column encoding."""
+    graph = Graph(outputs.NAMES)
+    fitted = getattr(model, "model_", model)
+    if isinstance(fitted, FNN):
+        _add_network(graph, fitted)
+    elif isinstance(fitted, Model):
+        _add_model(graph, fitted)
+    else:
+        raise TypeError(
+            f"Export needs an FNN, or a Classifier or Regressor that has been fitted; got {model!r:.80}."
+        )
+    return graph.serialise()
+
+
+def _add_network(graph: Graph, net: FNN) -> None:
+    arrays = {
+        f"{kind}.{index}": array
+        for kind, group in [("weights", net.weights), ("biases", net.biases)]
+        for index, array in enumerate(group)
+    }
+    x = graph.input("x", net.dtype, [net.architecture.inputs])
+    outputs.add_inference(networks.raw(net.architecture, arrays, x), net.objective, net.architecture.outputs)
+
+
+def _add_model(graph: Graph, model: Model) -> None:
+    inputs = model.inputs
+    x = table_features(graph, inputs) if isinstance(inputs, TableInputs) else image_features(graph, inputs)
+    raw = graph.constant(model.offset, np.float64)
+    for state, weight in zip(model.networks, model.weights, strict=True):
+        arrays = state.architecture.views(state.parameters)
+        raw = raw + networks.raw(state.architecture, arrays, x).cast(np.float64) * weight
+    outputs.add_predictions(raw, model.task)

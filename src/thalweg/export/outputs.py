@@ -1,0 +1,70 @@
+"""From raw outputs to what `infer` and `predict` give, as ONNX nodes."""
+
+import json
+from collections.abc import Callable
+
+import numpy as np
+
+from thalweg import losses
+from thalweg.export.graph import Value, side_by_side
+from thalweg.model.task import Classes, Task, Values
+
+NAMES = PREDICTION, PROBABILITIES, QUANTILES = "prediction", "probabilities", "quantiles"
+LINKS: dict[str, Callable[[Value], Value]] = {
+    "identity": lambda raw: raw,
+    # ONNX Runtime's Sigmoid rounds small probabilities to 0.
+    "logistic": lambda raw: (raw.apply("Neg").apply("Exp") + 1).apply("Reciprocal"),
+    "exp": lambda raw: raw.apply("Exp"),
+    "softmax": lambda raw: raw.apply("Softmax"),
+}
+
+
+def add_inference(raw: Value, loss: losses.Loss, outputs: int) -> None:
+    raw.graph.output(PREDICTION, _predict(raw, loss, outputs), [outputs])
+
+
+def add_predictions(raw: Value, task: Task) -> None:
+    if isinstance(task, Classes):
+        _add_classes(raw, task)
+    else:
+        _add_values(raw, task)
+
+
+def _predict(raw: Value, loss: losses.Loss, outputs: int) -> Value:
+    prediction = LINKS[loss.link](raw)
+    if not isinstance(loss, losses.Quantile):
+        return prediction
+    levels = len(loss.levels)
+    by_target = prediction.reshape_rows(outputs // levels, levels)
+    rising = by_target.apply("TopK", raw.graph.constant([levels], np.int64), results=2, largest=0)
+    return rising.apply("Flatten")
+
+
+def _add_classes(raw: Value, task: Classes) -> None:
+    graph, count = raw.graph, len(task.classes)
+    raw = side_by_side([raw.apply("Neg"), raw]) if task.outputs == 1 else raw
+    probabilities = _predict(raw, task.loss, count)
+    if task.multilabel:
+        graph.output(PREDICTION, (probabilities >= 0.5).cast(np.int64), [count])
+    else:
+        best = probabilities.apply("ArgMax", gives=np.int64, axis=1, keepdims=0)
+        dtype = np.dtype(object) if task.classes.dtype.kind == "U" else task.classes.dtype
+        graph.output(PREDICTION, best.pick(task.classes, dtype), [])
+    graph.output(PROBABILITIES, probabilities, [count])
+    graph.note("classes", json.dumps(task.classes.tolist(), ensure_ascii=False))
+
+
+def _add_values(raw: Value, task: Values) -> None:
+    graph, each = raw.graph, len(task.levels) or 1
+    centre, spread, least, most = (
+        np.repeat(array, each) for array in (task.centre, task.spread, task.least, task.most)
+    )
+    values = (_predict(raw, task.loss, task.outputs) * spread + centre).clip(least, most)
+    # The task's own choice and shaping, applied to column numbers in place of values.
+    columns = np.arange(task.outputs).reshape(1, len(task.centre), each)
+    point = task.point(columns if task.levels else columns[..., 0])[0]
+    graph.output(PREDICTION, values.columns(point), point.shape)
+    if task.levels:
+        quantiles = columns[0, 0] if task.flat else columns[0]
+        graph.output(QUANTILES, values.columns(quantiles), quantiles.shape)
+        graph.note("quantiles", json.dumps(task.levels))

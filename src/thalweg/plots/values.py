@@ -1,0 +1,84 @@
+"""How well values were predicted."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from thalweg.checks import Array
+from thalweg.plots import canvas
+from thalweg.plots.canvas import BLUE, GREY, ORANGE, Axes, Figure
+
+MOST_POINTS = 4000
+_EXTREMES = 20
+_CURVE_COLOURS = (BLUE, ORANGE, "#2e8b57", "#8a4fb0", "#b03a48")
+
+
+def predicted_against_actual(target: ArrayLike, prediction: ArrayLike, *, name: str = "value") -> Figure:
+    """A point for each row. Perfect predictions would lie on the dashed line."""
+    actual, predicted = _some_rows(target, prediction)
+    figure, axes = canvas.new_axes(f"actual {name}", f"predicted {name}")
+    _scatter(axes, actual, predicted, BLUE)
+    canvas.draw_ideal(axes, through=float(actual[0]))
+    return figure
+
+
+def residuals(target: ArrayLike, prediction: ArrayLike, *, name: str = "value") -> Figure:
+    """Each row's error against its prediction. A bend shows bias, and a funnel shows uneven noise."""
+    actual, predicted = _some_rows(target, prediction)
+    figure, axes = canvas.new_axes(f"predicted {name}", "actual − predicted")
+    _scatter(axes, predicted, actual - predicted, BLUE)
+    axes.axhline(0, color=GREY, linestyle="--", linewidth=1)
+    return figure
+
+
+def quantile_coverage(target: ArrayLike, quantiles: ArrayLike, levels: Sequence[float]) -> Figure:
+    """The share of targets at or below each predicted quantile, against the share that should be."""
+    actual, predicted = np.asarray(target, float), np.asarray(quantiles, float)
+    if predicted.shape != (*actual.shape, len(levels)) or not actual.size:
+        raise ValueError(
+            f"The quantiles must have shape {(*actual.shape, len(levels))}, not {predicted.shape}."
+        )
+    shares = (actual[..., None] <= predicted).reshape(-1, len(levels)).mean(axis=0)
+    figure, axes = canvas.new_axes("quantile", "share of targets at or below it")
+    canvas.draw_ideal(axes)
+    axes.plot(levels, shares, "o-", color=BLUE, linewidth=1)
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    return figure
+
+
+def fitted_curves(
+    x: ArrayLike,
+    curves: Mapping[str, ArrayLike],
+    *,
+    points: tuple[ArrayLike, ArrayLike] | None = None,
+    x_label: str = "x",
+    y_label: str = "y",
+) -> Figure:
+    """Named functions of one input, each given by its values at `x`, over any `points` of data."""
+    figure, axes = canvas.new_axes(x_label, y_label)
+    if points is not None:
+        _scatter(axes, canvas.vector(points[0]), canvas.vector(points[1]), GREY)
+    axes.set_prop_cycle(color=_CURVE_COLOURS)
+    lines = [axes.plot(canvas.vector(x), canvas.vector(values), linewidth=2)[0] for values in curves.values()]
+    for text in axes.legend(lines, [canvas.shorten(name, 40) for name in curves], frameon=False).get_texts():
+        text.set(**canvas.LITERAL)
+    return figure
+
+
+def _some_rows(target: ArrayLike, prediction: ArrayLike) -> tuple[Array, Array]:
+    """All the rows, or a sample of them that has the largest errors."""
+    actual, predicted = canvas.vector(target), canvas.vector(prediction)
+    canvas.require_paired(actual, predicted)
+    if len(actual) <= MOST_POINTS:
+        return actual, predicted
+    worst = np.argpartition(np.abs(actual - predicted), -_EXTREMES)[-_EXTREMES:]
+    rows = np.union1d(worst, np.random.default_rng(0).choice(len(actual), MOST_POINTS - _EXTREMES, False))
+    return actual[rows], predicted[rows]
+
+
+def _scatter(axes: Axes, x: Array, y: Array, colour: str) -> None:
+    many = len(x) > 500  # As pixels, they keep an SVG file small.
+    size, alpha = (7, 0.35) if many else (16, 0.6)
+    axes.scatter(x, y, size, colour, alpha=alpha, linewidths=0, rasterized=many)
+    axes.locator_params("x", nbins=6)
