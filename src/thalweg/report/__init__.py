@@ -31,8 +31,8 @@ def render(outcome: Outcome, *, title: str, target_name: str, data: Table | None
             *quality.cards(outcome, target_name),
             *overview.training(model),
             *overview.reliance(importances),
-            mistakes.worst_rows(outcome, target_name, data, list(importances)),
             *overview.columns(model, importances),
+            mistakes.worst_rows(outcome, target_name, data, list(importances)),
             overview.layers(model),
         ]
     style = Html(resources.files(__name__).joinpath("page.css").read_text("utf-8"))

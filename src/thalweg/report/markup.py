@@ -24,7 +24,7 @@ def tag(name: str, *children: object, kind: str = "") -> Html:
 def number(value: float, digits: int = 4) -> str:
     """To that many significant digits, but with the whole part of a large number in full."""
     whole = isinstance(value, int) or 10 ** (digits - 1) <= abs(value) < 1e15
-    return (f"{value:,.0f}" if whole else f"{value:.{digits}g}").replace("-", "−")
+    return (f"{value:,.0f}" if whole else f"{value:,.{digits}g}").replace("-", "−")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], numeric: Iterable[int] = ()) -> Html:

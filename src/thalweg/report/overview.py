@@ -75,6 +75,8 @@ def training(model: Model) -> Iterator[Html]:
     notes = [f"A pair of lines for {which}, which is kept as it was at its best epoch."]
     if not isinstance(model.task, Classes):
         notes.append("The loss is of the scaled target.")
+    else:
+        notes.append("Label smoothing, where used, lifts these above the held-out score.")
     penalised = any(any(history.penalty) for history in histories)
     notes.append("The penalty λ Σ θ² is drawn apart." if penalised else "There is no penalty in the loss.")
     if any(history.stopped != "epochs" for history in histories):
@@ -105,7 +107,7 @@ def columns(model: Model, importances: dict[str, float]) -> Iterator[Html]:
     caption = "How each column was understood. New data is read in the same way."
     if len(rows) < len(every):
         caption += f" These are the first {len(rows):,} of {len(every):,}."
-    yield card("Columns", caption, table(["column", "read as", "importance"], rows, [2]), wide=True)
+    yield card("Columns", caption, table(["column", "read as", "importance"], rows, [2]))
 
 
 def layers(model: Model) -> Html:

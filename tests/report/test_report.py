@@ -1,0 +1,83 @@
+import html
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+from thalweg import FNN, extras, plots
+from thalweg.model.ensemble import Ensemble
+from thalweg.model.problem import Labelled, Problem
+from thalweg.model.recipe import Options
+from thalweg.report import render
+from thalweg.tables.table import as_table
+
+X = np.random.default_rng(0).normal(size=2000)
+ODD = ["<script>", "$x^$", "猫"]
+
+
+def page(y, classifies, images=False, **options):
+    table = None if images else as_table(pl.DataFrame(dict(zip(ODD, [X, X**2, -X], strict=True))))
+    given = Labelled(np.tile(X[:, None, None], (1, 2, 2)) if images else table, y)
+    options = Options(members=2, epochs=5, random_state=0, n_jobs=1, **options)
+    ensemble = Ensemble(Problem.prepare(given, classifies, options, validation=given))
+    ensemble.run()
+    text = render(ensemble.finish(), title=ODD[0], target_name="$a^$, b", data=table)
+    assert len(text) < 500_000
+    assert "<script" not in text
+    return text
+
+
+def worst_row(text):
+    return re.findall(r"<td>(.*?)</td>", text.partition("Worst-predicted")[2])
+
+
+def test_users_text_stays_text():
+    text = page(np.array(ODD)[np.digitize(X, [-0.5, 0.5])], True)
+    for word in ODD:  # Both axes of the confusion matrix, and the importances.
+        assert text.count(f">{html.escape(word)}</text>") == 3
+
+
+@pytest.mark.parametrize("kind", ["binary", "images", "multilabel", "values", "quantiles"])
+def test_a_wrong_target_heads_the_worst_rows(kind):
+    row, y = X.argmax(), X.copy()
+    y[row] = -50
+    target = {"multilabel": np.c_[y > 0, X > 1] * 1, "values": y, "quantiles": np.c_[X, y]}.get(kind, y > 0)
+    loss = "quantile" if kind == "quantiles" else None
+    text = page(target, target.dtype != float, kind == "images", loss=loss)
+    assert worst_row(text)[0] == str(row)
+
+
+def test_a_thousand_classes_are_pooled():
+    assert ">971 others</text>" in page(np.arange(2000) % 1000, True)
+
+
+def test_confusion_counts():
+    axes = plots.confusion_matrix(list("aaab"), list("abbb")).axes[0]
+    assert {t.get_position(): t.get_text() for t in axes.texts} == {(0, 0): "1", (1, 0): "2", (1, 1): "1"}
+
+
+def test_calibration_points():
+    axes = plots.calibration([0, 1, 1, 1], [0.25, 0.25, 0.9, 0.9]).axes[0]
+    assert axes.lines[-1].get_xydata().tolist() == [[0.25, 0.5], [0.9, 1]]
+
+
+def test_a_million_residuals_keep_the_largest():
+    target = np.zeros(1_000_000)
+    target[123] = 7
+    points = plots.residuals(target, np.ones(len(target))).axes[0].collections[0].get_offsets()
+    assert len(points) <= 4000
+    assert points[:, 1].max() == 6
+
+
+def test_loss_curves_keep_the_penalty_apart():
+    net = FNN([1, 4, 1], weight_decay=0.01, random_state=0)
+    history = net.fit(X, X, epochs=3, validation_fraction=0.2, keep_best=True)
+    losses, penalty = plots.loss_curves(history).axes
+    drawn = [list(line.get_ydata()) for line in [*losses.lines, *penalty.lines]]
+    assert drawn == [history.loss, history.validation_loss, [min(history.validation_loss)], history.penalty]
+
+
+def test_a_missing_extra_names_its_command():
+    with pytest.raises(ImportError, match=r'pip install "\.\[onnx\]"'), extras.needed("onnx"):
+        raise ModuleNotFoundError(name="onnx")
