@@ -79,6 +79,6 @@ def _some_rows(target: ArrayLike, prediction: ArrayLike) -> tuple[Array, Array]:
 
 def _scatter(axes: Axes, x: Array, y: Array, colour: str) -> None:
     many = len(x) > 500  # As pixels, they keep an SVG file small.
-    size, alpha = (7, 0.35) if many else (16, 0.6)
+    size, alpha = (7, 0.35) if many else (16 if len(x) > 50 else 45, 0.6)
     axes.scatter(x, y, size, colour, alpha=alpha, linewidths=0, rasterized=many)
     axes.locator_params("x", nbins=6)
