@@ -13,12 +13,16 @@ from thalweg import checks, losses, modelfile, serialise
 from thalweg.checks import Array
 from thalweg.engine.data import is_sparse
 from thalweg.history import History
-from thalweg.model.ensemble import Ensemble
+from thalweg.model.ensemble import Ensemble, Outcome
 from thalweg.model.inputs import TableInputs
 from thalweg.model.model import Model
 from thalweg.model.problem import ClassWeight, Labelled, Problem
 from thalweg.model.recipe import Options
 from thalweg.model.task import Classes, Values
+from thalweg.streaming.local import Local
+from thalweg.streaming.source import Source
+from thalweg.streaming.survey import Backend
+from thalweg.tables.chunks import Paths
 from thalweg.tables.table import Table, as_table
 
 _estimator = dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -69,7 +73,38 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         )
         ensemble = Ensemble(problem)
         ensemble.run()
+        return self._adopt(ensemble.finish())
+
+    def fit_files(
+        self,
+        data: Paths,
+        target: str | Sequence[str],
+        *,
+        weight: str | None = None,
+        validation: Any = None,
+        client: Any = None,
+    ) -> Self:
+        """Train on files or folders of any size, here or on the workers of a Dask `client`.
+
+        `target` and `weight` name columns. `validation`, a file or frame, replaces the held-out rows.
+        """
+        backend: Backend = Local()
+        if client is not None:
+            from thalweg.distributed import Cluster  # Dask is an extra.
+
+            backend = Cluster(client)
+        options, class_weight = self._options(), getattr(self, "class_weight", None)
+        targets = [target] if isinstance(target, str) else list(target)
+        source = Source(targets, weight, self.column_kinds or {}, checks.seed(options.random_state))
+        survey = backend.survey(data, source).validated_on(validation)
+        problem = survey.problem(self._classifies, options, class_weight)
+        with backend.ensemble(survey, problem, class_weight) as ensemble:
+            ensemble.run()
         outcome = ensemble.finish()
+        outcome.model.notes.update(targets=targets, weight=weight)
+        return self._adopt(outcome)
+
+    def _adopt(self, outcome: Outcome) -> Self:
         self.model_, self.oof_rows_ = outcome.model, outcome.rows
         self.oof_prediction_ = self._shaped(outcome.prediction)
         return self

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from thalweg import checks
 from thalweg.engine.data import Examples, SparseRows, all_finite
 from thalweg.engine.measure import LossMeter
 from thalweg.engine.state import State
-from thalweg.engine.trainer import Trainer
+from thalweg.engine.trainer import Progress, Trainer
 from thalweg.history import Epoch, History
 from thalweg.losses import Custom, Loss
 from thalweg.optimizers import Optimizer
@@ -57,8 +57,25 @@ class Plan:
             checks.number("time_limit", self.time_limit, positive=True)
 
 
+class Feed:
+    """Takes a fit through an epoch's rows. These are the fit's own examples, unless a subclass has others."""
+
+    def batches(self, fit: "Fit") -> int:
+        """The steps in an epoch."""
+        return fit.trainer.batches
+
+    def epoch(self, fit: "Fit", number: int, first_step: int) -> Iterator[Progress]:
+        """Step `fit.state`'s parameters, pausing now and then. `number` counts from 0."""
+        if fit.plan.shuffle:
+            fit.trainer.shuffle(fit.state.seed, number)
+        return fit.trainer.run(first_step)
+
+
 class Fit:
-    """One run of training on checked examples. It changes `state` in place."""
+    """One run of training on checked examples. It changes `state` in place.
+
+    With a `feed` of other rows, `examples` is a sample of them, by which divergence is judged.
+    """
 
     def __init__(
         self,
@@ -67,9 +84,10 @@ class Fit:
         plan: Plan,
         examples: Examples,
         validation: Examples | None,
+        feed: Feed | None = None,
     ) -> None:
         self.state, self.plan, self.history = state, plan, History(int(plan.epochs))
-        self._loss, self._examples = loss, examples
+        self._loss, self._examples, self._feed = loss, examples, feed or Feed()
         self.judged = state.copy() if plan.averaging else state
         self._meter = validation and LossMeter(self.judged, loss, validation, plan.n_jobs)
         self.trainer = trainer = Trainer(
@@ -96,7 +114,7 @@ class Fit:
 
     def plan_epochs(self, epochs: int) -> None:
         """Stretch the schedule over this many epochs, counted from the start of the fit."""
-        self.history.planned_epochs, steps = epochs, epochs * self.trainer.batches
+        self.history.planned_epochs, steps = epochs, epochs * self._feed.batches(self)
         self.trainer.job.set(
             course=self.plan.schedule.course(self.plan.learning_rate, self._first_step, steps)
         )
@@ -121,17 +139,15 @@ class Fit:
 
     def _epoch(self) -> None:
         state, plan, history = self.state, self.plan, self.history
-        if plan.shuffle:
-            self.trainer.shuffle(state.seed, state.epochs)
         first_step, out_of_time = state.steps, False
         state.epochs += 1
-        for progress in self.trainer.run(first_step):
+        for progress in self._feed.epoch(self, state.epochs - 1, first_step):
             state.steps = first_step + progress.steps
             self._check(progress.loss, progress.penalty)
             if out_of_time := time.monotonic() >= self.deadline:
                 break
         number = len(history.epochs) + 1
-        is_last = number >= history.planned_epochs and progress.steps == self.trainer.batches
+        is_last = number >= history.planned_epochs and progress.steps == self._feed.batches(self)
         if not all_finite(state.parameters):
             raise self._divergence("the weights stopped being finite")
         if (is_last or out_of_time) and max(

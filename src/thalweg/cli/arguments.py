@@ -16,7 +16,8 @@ ModelFile = Annotated[str, typer.Argument(metavar="MODEL", help="A file from `th
 DataFile = Annotated[
     str,
     typer.Argument(
-        metavar="DATA", help="CSV, TSV, Excel, Parquet, JSON Lines, .npy or IDX; - is standard input."
+        metavar="DATA",
+        help="CSV, TSV, Excel, Parquet, JSON Lines, .npy, IDX or a folder; - is standard input.",
     ),
 ]
 Targets = Annotated[list[str] | None, option("column", "The column to predict. Repeat it for several.")]

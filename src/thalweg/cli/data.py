@@ -1,6 +1,6 @@
 """The files that a command is given, as inputs, targets and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from thalweg.model.problem import Labelled
 from thalweg.tables.files import source_name
 from thalweg.tables.read import read_rows
 from thalweg.tables.table import Table, as_table, quoted
-from thalweg.tables.target import guess_task, missing_targets, read_labels, read_values, read_weights
+from thalweg.tables.target import guess_task, missing_targets, read_target, read_weights
 
 Data = Table | Array
 
@@ -37,7 +37,22 @@ class Answered:
         weight_optional: bool = False,
     ) -> "Answered":
         """Rows with no answer are left out, with a notice."""
-        rows = read_rows(path)
+        given = cls.of(read_rows(path), path, targets, labels, weight, weight_optional=weight_optional)
+        [answered] = without_unanswered([given])
+        return answered
+
+    @classmethod
+    def of(
+        cls,
+        rows: Data,
+        path: str,
+        targets: Sequence[str] | None,
+        labels: str | None,
+        weight: str | None,
+        *,
+        weight_optional: bool = False,
+    ) -> "Answered":
+        """Rows read from `path`, some of which may yet lack an answer."""
         if not isinstance(rows, Table) and rows.ndim < 2:
             raise ValueError(f"{path} holds one number a row, as labels do. Give the images first.")
         if labels is not None:
@@ -58,7 +73,7 @@ class Answered:
             weight = as_columns(rows, "--weight").find(weight)
             if labels is None and weight in answers.names:
                 raise ValueError(f"The column {weight!r} cannot be both the target and the weight.")
-        return cls(rows, answers, weight, labels is not None)._without_unanswered()
+        return cls(rows, answers, weight, labels is not None)
 
     @property
     def look_like_classes(self) -> bool:
@@ -78,10 +93,7 @@ class Answered:
         return self.rows
 
     def target(self, classifies: bool) -> Array:
-        first, *others = self.answers.names
-        if others:
-            return np.column_stack([read_values(self.answers, name) for name in self.answers.names])
-        return (read_labels if classifies else read_values)(self.answers, first)
+        return read_target(self.answers, classifies)
 
     def labelled(self, classifies: bool) -> Labelled:
         """For training, where the weights are no input."""
@@ -90,19 +102,29 @@ class Answered:
         )
         return Labelled(inputs, self.target(classifies), self.weights)
 
-    def _without_unanswered(self) -> "Answered":
-        answers = self.answers
+    def take(self, kept: Array) -> "Answered":
+        rows = self.rows.take(kept) if isinstance(self.rows, Table) else self.rows[kept]
+        return replace(self, rows=rows, answers=self.answers.take(kept))
+
+
+def without_unanswered(chunks: Iterable[Answered]) -> Iterator[Answered]:
+    """The rows that have an answer, and at the end a notice of the others."""
+    rows, left_out, first = 0, 0, ""
+    for chunk in chunks:
+        answers = chunk.answers
         missing = np.any([missing_targets(answers, name) for name in answers.names], axis=0)
-        if missing.all():
-            raise ValueError(f"No row of {answers.title} has a value for {quoted(answers.names)}.")
-        if not missing.any():
-            return self
+        rows, left_out = rows + len(missing), left_out + int(missing.sum())
+        if missing.any():
+            first = first or answers.locate(int(missing.argmax()))
+        if not missing.all():
+            yield chunk.take(~missing) if missing.any() else chunk
+    if left_out == rows:
+        raise ValueError(f"No row of {answers.title} has a value for {quoted(answers.names)}.")
+    if left_out:
         say(
-            f"Left out {missing.sum():,} of {len(missing):,} rows that have no {quoted(answers.names)}; "
-            f"the first is {answers.locate(int(missing.argmax()))}."
+            f"Left out {left_out:,} of {rows:,} rows that have no {quoted(answers.names)}; "
+            f"the first is {first}."
         )
-        rows = self.rows.take(~missing) if isinstance(self.rows, Table) else self.rows[~missing]
-        return replace(self, rows=rows, answers=answers.take(~missing))
 
 
 def as_columns(data: Data, purpose: str) -> Table:

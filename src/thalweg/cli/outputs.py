@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from thalweg.tables.chunks import list_files
 from thalweg.tables.files import STANDARD_INPUT
 
 _ENDING = ".thalweg"
@@ -15,7 +16,8 @@ _ENDING = ".thalweg"
 
 def check_outputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | None]) -> None:
     """Refuse, before any work, an output that cannot be written, or that is an input or another output."""
-    read = [os.stat(sys.stdin.fileno() if path == STANDARD_INPUT else path) for path in inputs if path]
+    files = [file for path in inputs if path for file in list_files(path)]
+    read = [os.stat(sys.stdin.fileno() if path == STANDARD_INPUT else path) for path in files]
     written: set[Path] = set()
     for output in outputs:
         if output is None:
@@ -48,7 +50,7 @@ class Destination(NamedTuple):
     def choose(cls, out: str | None, data: str, *, resume: bool) -> "Destination":
         if out is not None:
             return cls(Path(out), True)
-        name = "model" if data == STANDARD_INPUT else Path(data.removesuffix(".gz")).stem
+        name = "model" if data == STANDARD_INPUT else Path(os.path.abspath(data).removesuffix(".gz")).stem
         first = Path(name + _ENDING)
         *taken, free = _up_to_a_free_name(first)
         unfinished = [path for path in taken if _checkpoint_of(path).exists()]

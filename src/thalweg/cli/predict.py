@@ -3,17 +3,16 @@
 import polars as pl
 
 from thalweg.checks import Array
-from thalweg.cli.data import as_columns
+from thalweg.cli.data import Data, as_columns
 from thalweg.cli.outputs import check_outputs
 from thalweg.cli.saved import Saved
 from thalweg.cli.terminal import say
-from thalweg.cli.write import print_frame, serialiser_for
-from thalweg.files import write_atomically
+from thalweg.cli.write import print_frames, write_frames
 from thalweg.model.task import Classes, Task
 from thalweg.storage import load_model
+from thalweg.tables.chunks import read_chunks
 from thalweg.tables.files import STANDARD_INPUT
 from thalweg.tables.frames import series_from_numpy
-from thalweg.tables.read import read_rows
 
 
 def predict(
@@ -21,8 +20,16 @@ def predict(
 ) -> None:
     out = None if out == STANDARD_INPUT else out
     check_outputs([out], [model, data])
-    serialise = serialiser_for(out or "")
-    saved, rows = Saved(load_model(model)), read_rows(data)
+    saved = Saved(load_model(model))
+    frames = (_frame(saved, rows, keep, drop, threads) for rows in read_chunks(data))
+    if out is None:
+        print_frames(frames)
+    else:
+        say(f"Wrote {write_frames(out, frames):,} predictions to {out}")
+    saved.say_unseen()
+
+
+def _frame(saved: Saved, rows: Data, keep: list[str], drop: list[str], threads: int | None) -> pl.DataFrame:
     kept = as_columns(rows, "--keep").to_polars(keep) if keep else pl.DataFrame()
     if drop:
         rows = as_columns(rows, "--drop").without(drop)
@@ -33,12 +40,7 @@ def predict(
         while name in columns:
             name = f"input_{name}"
         columns[name] = series
-    frame = pl.DataFrame(columns)
-    if out is None:
-        print_frame(frame)
-    else:
-        write_atomically(out, serialise(frame))
-        say(f"Wrote {len(frame):,} predictions to {out}")
+    return pl.DataFrame(columns)
 
 
 def _columns(task: Task, prediction: Array, targets: list[str]) -> dict[str, pl.Series]:

@@ -60,6 +60,11 @@ class Request:
     precision: Annotated[str | None, option("name", "float32, or bfloat16 where the CPU has it.")] = None
     seed: Annotated[int, option("n", "The same seed gives the same model. Default: 0.", least=0)] = 0
 
+    stream: Annotated[
+        bool | None,
+        typer.Option(help="Read DATA a part at a time. Default: if it may not fit.", show_default=False),
+    ] = None
+    scheduler: Annotated[str | None, option("address", "Train on the workers of this Dask scheduler.")] = None
     threads: Threads = None
     time_limit: Annotated[float | None, option("seconds", "Fit the training into this time.")] = None
     checkpoint_every: Annotated[float, option("seconds", "Time between checkpoints. Default: 30.")] = 30.0

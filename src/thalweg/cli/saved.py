@@ -1,8 +1,9 @@
 """A model file of either kind, as the commands use it."""
 
 import copy
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,15 @@ from thalweg.tables.numbers import read_complete
 from thalweg.tables.schema import Schema
 from thalweg.tables.table import Table, as_table, quoted
 
+_MOST_UNSEEN_LEVELS = 10_000
+
 
 @dataclass(frozen=True)
 class Saved:
     model: FNN | Model
+    _rows: Counter[str] = field(default_factory=Counter)
+    _unseen_rows: Counter[str] = field(default_factory=Counter)
+    _unseen_levels: dict[str, set[str]] = field(default_factory=dict)
 
     @property
     def task(self) -> Task:
@@ -79,6 +85,14 @@ class Saved:
         unlinked.objective, unlinked.n_jobs = losses.MSE(), threads
         return unlinked.infer(np.reshape(np.asarray(inputs), (len(inputs), -1)))
 
+    def say_unseen(self) -> None:
+        """Tell of the new levels in all the rows given to `raw`."""
+        for name, levels in self._unseen_levels.items():
+            say(
+                f"Column {name!r} has levels that training did not, in {self._unseen_rows[name]:,} of "
+                f"{self._rows[name]:,} rows: {quoted(sorted(levels), 5)}."
+            )
+
     @property
     def _notes(self) -> dict[str, Any]:
         return self.model.notes if isinstance(self.model, Model) else {}
@@ -97,12 +111,13 @@ class Saved:
         for column, name in schema.match(table):
             if column.kind == "category":
                 distinct = table.distinct(name)
+                self._rows[name] += len(table)
                 if (unseen := column.encode_levels(distinct) == UNSEEN).any():
-                    levels = {level_key(distinct.cells[at]) for at in np.unique(distinct.positions[unseen])}
-                    say(
-                        f"Column {name!r} has levels that training did not, in {unseen.sum():,} of "
-                        f"{len(table):,} rows: {quoted(sorted(levels), 5)}."
-                    )
+                    self._unseen_rows[name] += int(unseen.sum())
+                    if len(levels := self._unseen_levels.setdefault(name, set())) < _MOST_UNSEEN_LEVELS:
+                        levels.update(
+                            level_key(distinct.cells[at]) for at in np.unique(distinct.positions[unseen])
+                        )
         return table
 
     def _matrix(self, data: Data) -> Array:

@@ -3,9 +3,11 @@
 import contextlib
 import dataclasses
 import importlib
+import os
 import signal
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import typer
 
@@ -13,6 +15,7 @@ from thalweg import checks, losses
 from thalweg.cli import describe
 from thalweg.cli.arguments import parse_numbers, parse_pairs
 from thalweg.cli.data import Answered, as_columns
+from thalweg.cli.large import backend_for
 from thalweg.cli.outputs import Destination, check_outputs
 from thalweg.cli.progress import progress
 from thalweg.cli.request import Request
@@ -21,34 +24,44 @@ from thalweg.files import write_atomically
 from thalweg.model.checkpoint import Checkpoint
 from thalweg.model.ensemble import Ensemble, Outcome
 from thalweg.model.model import Model
-from thalweg.model.problem import ClassWeight, Problem
+from thalweg.model.problem import ClassWeight, Labelled, Problem
 from thalweg.model.recipe import Options
 from thalweg.model.task import is_for_classes
+from thalweg.streaming.source import Source
+from thalweg.streaming.survey import Backend
 from thalweg.tables.files import source_name
-from thalweg.tables.table import Table
+from thalweg.tables.table import Table, quoted
 
 _INTERRUPTED = 128 + signal.SIGINT
+
+
+class _Prepared(NamedTuple):
+    ensemble: Ensemble
+    training: Answered
+    """If the data is streamed, a sample of it."""
+    held_out: Answered
+    """The data that an outcome's rows are of."""
 
 
 def train(request: Request) -> None:
     options = _options(request)
     destination = Destination.choose(request.out, request.data, resume=request.resume)
+    is_remote = request.scheduler is not None and not os.path.exists(request.data)
     check_outputs(
         [destination.model if request.out is None else request.out, destination.checkpoint, request.report],
-        [request.data, request.labels, request.validation, request.validation_labels],
+        [None if is_remote else request.data, request.labels, request.validation, request.validation_labels],
     )
     if request.report:
         importlib.import_module("thalweg.report")  # A missing extra should stop the run now, not after it.
 
-    training = Answered.read(request.data, request.target, request.labels, request.weight)
-    validation = _validation(request, training)
-    problem = _problem(request, options, training, validation)
-    say(f"Training on {len(problem.training.x):,} rows of {source_name(request.data)}")
-    say(describe.task_line(problem.task, training.answers.names))
-    say(*describe.input_lines(problem.inputs, brief=True))
-
-    ensemble = Ensemble(problem, _checkpoint(request, destination.checkpoint, problem))
-    interrupted = _run(ensemble)
+    with (
+        backend_for(request) as backend,
+        _streamed(request, options, destination, backend)
+        if backend
+        else contextlib.nullcontext(_in_memory(request, options, destination)) as prepared,
+    ):
+        ensemble, training, held_out = prepared
+        interrupted = _run(ensemble)
     with _uninterrupted():
         outcome = ensemble.finish()
         outcome.model.notes.update(targets=list(training.answers.names), weight=training.weight)
@@ -62,11 +75,57 @@ def train(request: Request) -> None:
         destination.checkpoint.unlink(missing_ok=True)
     _show_result(request, outcome.model, saved, interrupted)
     if request.report:  # Last, so that a fault here cannot hide where the model went.
-        _write_report(Path(request.report), outcome, validation or training, source_name(request.data))
+        _write_report(Path(request.report), outcome, held_out, source_name(request.data))
     if not request.json:
         show(f"Next: {command('predict', saved, request.data)}")
     if interrupted:
         raise typer.Exit(_INTERRUPTED)
+
+
+def _in_memory(request: Request, options: Options, destination: Destination) -> _Prepared:
+    training = Answered.read(request.data, request.target, request.labels, request.weight)
+    validation = _validation(request, training)
+    classifies = _classifies(request, options, training)
+    problem = Problem.prepare(
+        _labelled(request, training, classifies),
+        classifies,
+        options,
+        validation=None if validation is None else validation.labelled(classifies),
+        class_weight=_class_weight(request.class_weight),
+        kinds=_kinds(request),
+    )
+    _announce(request, problem, training, len(problem.training.x))
+    ensemble = Ensemble(problem, _checkpoint(request, destination.checkpoint, problem))
+    return _Prepared(ensemble, training, validation or training)
+
+
+@contextlib.contextmanager
+def _streamed(
+    request: Request, options: Options, destination: Destination, backend: Backend
+) -> Iterator[_Prepared]:
+    source = Source(request.target or [], request.weight, _kinds(request), request.seed)
+    class_weight = _class_weight(request.class_weight)
+    say(f"Reading {source_name(request.data)} to learn its columns")
+    survey = backend.survey(request.data, source)
+    if survey.sample.unanswered:
+        say(f"Left out {survey.sample.unanswered:,} rows that have no {quoted(source.targets)}.")
+    training = Answered.of(survey.sample.table, request.data, source.targets, None, request.weight)
+    validation = _validation(request, training)
+    survey = survey.validated_on(validation and validation.rows)
+    classifies = _classifies(request, options, training)
+    _labelled(request, training, classifies)
+    problem = survey.problem(classifies, options, class_weight)
+    _announce(request, problem, training, survey.sample.rows)
+    checkpoint = _checkpoint(request, destination.checkpoint, problem)
+    held_out = validation or Answered.of(survey.held_out, request.data, source.targets, None, request.weight)
+    with backend.ensemble(survey, problem, class_weight, checkpoint) as ensemble:
+        yield _Prepared(ensemble, training, held_out)
+
+
+def _announce(request: Request, problem: Problem, training: Answered, rows: int) -> None:
+    say(f"Training on {rows:,} rows of {source_name(request.data)}")
+    say(describe.task_line(problem.task, training.answers.names))
+    say(*describe.input_lines(problem.inputs, brief=True))
 
 
 def _options(request: Request) -> Options:
@@ -99,27 +158,26 @@ def _validation(request: Request, training: Answered) -> Answered | None:
     )
 
 
-def _problem(request: Request, options: Options, training: Answered, validation: Answered | None) -> Problem:
+def _classifies(request: Request, options: Options, training: Answered) -> bool:
     if request.task:
-        classifies = request.task == "classes"
-    else:
-        classifies = is_for_classes(losses.get(options.loss)) if options.loss else training.look_like_classes
-    labelled = training.labelled(classifies)
+        return request.task == "classes"
+    return is_for_classes(losses.get(options.loss)) if options.loss else training.look_like_classes
+
+
+def _kinds(request: Request) -> dict[str, str]:
     kinds = parse_pairs("--kind", request.kind or [], str, "zip=category")
-    kinds |= dict.fromkeys(request.drop or [], "ignore")
-    for name in kinds:
+    return kinds | dict.fromkeys(request.drop or [], "ignore")
+
+
+def _labelled(request: Request, training: Answered, classifies: bool) -> Labelled:
+    """The training rows, once the options about their columns are found to fit them."""
+    labelled = training.labelled(classifies)
+    for name in _kinds(request):
         if (found := as_columns(training.rows, "--kind or --drop").find(name)) not in labelled.data.names:
             raise ValueError(f"--kind and --drop are for inputs, and {found!r} is the target or the weight.")
     if isinstance(labelled.data, Table) and not labelled.data.names:
         raise ValueError(f"{labelled.data.title} has no column to predict from.")
-    return Problem.prepare(
-        labelled,
-        classifies,
-        options,
-        validation=None if validation is None else validation.labelled(classifies),
-        class_weight=_class_weight(request.class_weight),
-        kinds=kinds,
-    )
+    return labelled
 
 
 def _class_weight(texts: list[str] | None) -> ClassWeight:

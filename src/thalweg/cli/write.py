@@ -1,54 +1,79 @@
-"""A frame of results as the bytes of a file, in which users' text stays text."""
+"""Frames of results as one file, in which users' text stays text."""
 
+import contextlib
 import gzip
 import io
+import mmap
+import shutil
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from thalweg.cli.terminal import printable
+from thalweg.files import write_atomically
+from thalweg.tables.read import PARQUET_SUFFIXES
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[-+][\d.,]*([eE][-+]?\d+)?%? *$"
 
 
-def serialiser_for(path: str) -> Callable[[pl.DataFrame], bytes]:
-    """The writer that the file's ending asks for."""
-    ending = Path(path).suffix.lower()
-    if ending == ".gz":
-        unpacked = serialiser_for(Path(path).stem)
-        return lambda frame: gzip.compress(unpacked(frame), compresslevel=6)
-    if ending in (".parquet", ".pq"):
-        return _parquet
-    if ending in (".csv", ".tsv", ".txt", ""):
-        return lambda frame: _delimited(frame, "\t" if ending == ".tsv" else ",")
-    raise ValueError(f"Cannot write {path}: predictions go to a .csv, .tsv or .parquet file.")
+def write_frames(path: str, frames: Iterable[pl.DataFrame]) -> int:
+    """Write one file, in the format of its ending, and say how many rows. A failure leaves it as it was."""
+    is_packed = Path(path).suffix.lower() == ".gz"
+    ending = Path(Path(path).stem if is_packed else path).suffix.lower()
+    if ending not in (*PARQUET_SUFFIXES, ".csv", ".tsv", ".txt", ""):
+        raise ValueError(f"Cannot write {path}: predictions go to a .csv, .tsv or .parquet file.")
+    with tempfile.TemporaryFile() as draft:
+        with gzip.open(draft, "wb", 6) if is_packed else contextlib.nullcontext(draft) as file:
+            if ending in PARQUET_SUFFIXES:
+                rows = _write_parquet(file, frames)
+            else:
+                rows = 0
+                for frame in frames:
+                    file.write(_delimited(frame, "\t" if ending == ".tsv" else ",", has_header=not rows))
+                    rows += len(frame)
+        draft.flush()
+        content: Any  # Mapped, as it may be larger than the memory.
+        with mmap.mmap(draft.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            write_atomically(path, content)
+    return rows
 
 
-def print_frame(frame: pl.DataFrame) -> None:
+def print_frames(frames: Iterable[pl.DataFrame]) -> None:
     """CSV on standard output."""
-    content = _delimited(frame, ",")
-    if sys.stdout.isatty():
-        content = "\n".join(map(printable, content.decode().split("\n"))).encode()
-    sys.stdout.buffer.write(content)
-    sys.stdout.buffer.flush()
+    for number, frame in enumerate(frames):
+        content = _delimited(frame, ",", has_header=not number)
+        if sys.stdout.isatty():
+            content = "\n".join(map(printable, content.decode().split("\n"))).encode()
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
 
 
-def _parquet(frame: pl.DataFrame) -> bytes:
-    frame.write_parquet(buffer := io.BytesIO())
-    return buffer.getvalue()
+def _write_parquet(file: Any, frames: Iterable[pl.DataFrame]) -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        parts, rows = [], 0
+        for number, frame in enumerate(frames):
+            frame.write_parquet(part := Path(folder, f"{number}.parquet"))
+            parts.append(pl.scan_parquet(part, glob=False))
+            rows += len(frame)
+        pl.concat(parts, how="vertical_relaxed").sink_parquet(whole := Path(folder, "whole.parquet"))
+        with whole.open("rb") as written:
+            shutil.copyfileobj(written, file)
+    return rows
 
 
-def _delimited(frame: pl.DataFrame, separator: str) -> bytes:
+def _delimited(frame: pl.DataFrame, separator: str, *, has_header: bool) -> bytes:
     for name, dtype in frame.schema.items():
         if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
             raise ValueError(f"Column {name!r} holds {dtype} cells, which CSV cannot. Write a .parquet file.")
     texts = pl.selectors.by_dtype(pl.String) | pl.selectors.categorical() | pl.selectors.enum()
     header = pl.DataFrame([[name] for name in frame.columns], orient="col")
     buffer = io.BytesIO()
-    for part in (header, frame):
+    for part in (header, frame) if has_header else (frame,):
         inert = part.with_columns(_inert(texts.cast(pl.String)))
         inert.write_csv(buffer, separator=separator, include_header=False)
     return buffer.getvalue()

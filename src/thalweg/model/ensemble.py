@@ -26,7 +26,7 @@ from thalweg.model.problem import Part, Problem
 from thalweg.model.recipe import choose_recipe
 from thalweg.model.scores import scores, task_loss
 from thalweg.model.task import Values
-from thalweg.training import Fit
+from thalweg.training import Feed, Fit
 
 _SAMPLE_ROWS = 512
 _MOST_IMPORTANCE_ROWS = 2000
@@ -59,11 +59,12 @@ class Trained(NamedTuple):
 class Ensemble:
     """Call `run`, and then `finish`, even if `run` was interrupted."""
 
-    def __init__(self, problem: Problem, checkpoint: Checkpoint | None = None) -> None:
-        self.problem, self._checkpoint = problem, checkpoint
+    def __init__(self, problem: Problem, checkpoint: Checkpoint | None = None, rows: int = 0) -> None:
+        """A subclass whose `_feed` has the training rows says how many; the problem's are then a sample."""
+        self.problem, self._checkpoint, self._fed_rows = problem, checkpoint, rows
         options, task, (x, target, _) = problem.options, problem.task, problem.training
         images = isinstance(problem.inputs, ImageInputs)
-        self.recipe = choose_recipe(options, len(x), images=images, values=isinstance(task, Values))
+        self.recipe = choose_recipe(options, rows or len(x), images=images, values=isinstance(task, Values))
         self.architectures = [
             member.architecture_for(kind, problem.inputs, task.outputs) for kind in self.recipe.kinds
         ]
@@ -180,6 +181,9 @@ class Ensemble:
             raw /= counts
         return raws
 
+    def _feed(self, index: int) -> Feed:
+        return Feed()
+
     def _prepare(self, index: int) -> Fit:
         problem, kind = self.problem, self.recipe.kinds[self._kind(index)]
         examples, validation, rows = self._examples, self._validation, np.arange(len(self._examples))
@@ -190,11 +194,11 @@ class Ensemble:
         rng = np.random.default_rng([problem.seed, 3, index])
         sample = problem.training.x[rng.choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)]
         state = member.start(self.architectures[self._kind(index)], kind, sample, self._constant, rng)
-        batch_size = self.recipe.batch_size(kind, len(rows), problem.options)
+        batch_size = self.recipe.batch_size(kind, self._fed_rows or len(rows), problem.options)
         n_jobs = problem.options.n_jobs if self._workers == 1 else 1
         plan = member.plan_for(kind, problem.options, batch_size, n_jobs, self.bfloat16)
         loss = problem.task.training_loss(kind.label_smoothing)
-        fit = Fit(state, loss, plan, examples, validation)
+        fit = Fit(state, loss, plan, examples, validation, self._feed(index))
         member.set_rates(fit, kind)
         return fit
 

@@ -74,7 +74,7 @@ class Problem:
         else:
             inputs, x = ImageInputs.learn(training.data)
         target = task.encode(training.y)
-        by_class = _class_weights(task, target, training.sample_weight, class_weight)
+        by_class = class_weights(task, target, training.sample_weight, class_weight)
         held = None
         if validation is not None:
             validation, rows = _without_weightless(validation)
@@ -100,7 +100,7 @@ def _without_weightless(given: Labelled) -> tuple[Labelled, Array]:
     return Labelled(data, y[rows], weights[rows] / weights[rows].mean()), rows
 
 
-def _class_weights(task: Task, target: Array, weights: Any, class_weight: ClassWeight) -> Array | None:
+def class_weights(task: Task, target: Array, weights: Any, class_weight: ClassWeight) -> Array | None:
     if class_weight is None:
         return None
     if not isinstance(task, Classes) or task.multilabel:

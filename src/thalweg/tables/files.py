@@ -1,10 +1,14 @@
 """The bytes of a file or of standard input, unpacked."""
 
+import contextlib
+import functools
 import gzip
+import io
 import os
 import sys
 import zlib
-from pathlib import Path
+from collections.abc import Iterator
+from typing import Any
 
 FilePath = str | os.PathLike[str]
 
@@ -19,10 +23,18 @@ def source_name(path: FilePath) -> str:
 
 def read_bytes(path: FilePath) -> bytes:
     """The whole content, with gzip undone."""
-    content = sys.stdin.buffer.read() if path == STANDARD_INPUT else Path(path).read_bytes()
-    if not content.startswith(GZIP_MAGIC):
-        return content
+    return b"".join(read_blocks(path, -1))
+
+
+def read_blocks(path: FilePath, size: int) -> Iterator[bytes]:
+    """The content `size` bytes at a time, with gzip undone."""
     try:
-        return gzip.decompress(content)
+        with contextlib.ExitStack() as stack:
+            file: Any = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open(path, "rb"))
+            if not hasattr(file, "peek"):
+                file = io.BufferedReader(io.BytesIO(file.read()))
+            if file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
+                file = stack.enter_context(gzip.open(file))
+            yield from iter(functools.partial(file.read, size), b"")
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{source_name(path)} is a damaged or incomplete gzip file: {error}") from error

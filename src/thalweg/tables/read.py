@@ -17,6 +17,8 @@ from thalweg.tables.idx import parse_idx, starts_as_idx
 from thalweg.tables.sheet import drop_blank_rows, table_from_sheet
 from thalweg.tables.table import Table, as_table
 
+PARQUET_SUFFIXES = (".parquet", ".pq")
+
 
 def read_table(path: FilePath) -> Table:
     """Read Parquet, Excel, JSON Lines or .npy by the file's ending, and anything else as CSV or TSV.
@@ -28,10 +30,20 @@ def read_table(path: FilePath) -> Table:
 
 def read_rows(path: FilePath) -> Table | NDArray[Any]:
     """As `read_table`, but IDX, and a .npy file that holds labels or images, come as arrays."""
-    content, source = read_bytes(path), source_name(path)
+    return parse_rows(read_bytes(path), path)
+
+
+def is_delimited(path: FilePath) -> bool:
+    """Whether the file's ending has it read as CSV or TSV."""
+    return suffix_of(path) not in _READERS
+
+
+def parse_rows(content: bytes, path: FilePath) -> Table | NDArray[Any]:
+    """What `read_rows` makes of a file with this content."""
+    source = source_name(path)
     if starts_as_idx(content):
         array = parse_idx(content, source)
-    elif _suffix(path) == ".npy":
+    elif suffix_of(path) == ".npy":
         array = _parse_numpy(content, source)
         if array.size and (array.ndim == 2 or array.dtype.names):
             return _from_file(array, source)
@@ -42,12 +54,12 @@ def read_rows(path: FilePath) -> Table | NDArray[Any]:
     return array
 
 
-def _suffix(path: FilePath) -> str:
+def suffix_of(path: FilePath) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
 def _table_from(content: bytes, path: FilePath) -> Table:
-    source, suffix = source_name(path), _suffix(path)
+    source, suffix = source_name(path), suffix_of(path)
     if not content:
         raise ValueError(f"{source} is empty")
     try:
@@ -123,7 +135,7 @@ def _from_file(data: object, source: str) -> Table:
 
 _READERS: dict[str, Callable[[bytes, str], Table]] = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_excel),
-    **dict.fromkeys((".parquet", ".pq"), _read_parquet),
+    **dict.fromkeys(PARQUET_SUFFIXES, _read_parquet),
     **dict.fromkeys((".jsonl", ".ndjson"), _read_json_lines),
     ".npy": _read_numpy,
 }

@@ -27,12 +27,12 @@ def read_values(table: Table, name: str) -> NDArray[np.float64]:
     return read_complete(table, name, _MISSING_TARGET, unit_of(table, name)).copy()
 
 
-def read_weights(table: Table, name: str) -> NDArray[np.float64]:
-    """The column as weights of rows: finite, none negative, and not all 0."""
+def read_weights(table: Table, name: str, *, is_whole: bool = True) -> NDArray[np.float64]:
+    """The column as weights of rows: finite, none negative, and not all 0 if the table is all the data."""
     name = table.find(name)
     weights = read_complete(table, name, "is a missing weight; fill it in, or write 0", unit_of(table, name))
     table.refuse(name, weights < 0, "is negative, which a weight cannot be")
-    if not weights.any():
+    if is_whole and not weights.any():
         raise ValueError(f"every weight in column {name!r} of {table.title} is 0")
     return weights.copy()
 
@@ -75,6 +75,14 @@ def read_labels(table: Table, name: str) -> NDArray[Any]:
     for text in sorted(texts, key=lambda text: (len(text), text)):
         spellings.setdefault(level_key(text), text)
     return np.array([spellings[level_key(text)] for text in texts], dtype=str).take(positions)
+
+
+def read_target(answers: Table, classifies: bool) -> NDArray[Any]:
+    """A table of one target column as labels or values, or of several as a matrix."""
+    first, *others = answers.names
+    if others:
+        return np.column_stack([read_values(answers, name) for name in answers.names])
+    return (read_labels if classifies else read_values)(answers, first)
 
 
 def match_labels(

@@ -1,0 +1,10 @@
+"""Training and predicting on a Dask cluster."""
+
+from thalweg.extras import needed
+
+with needed("dask"):
+    from thalweg.distributed.cluster import Cluster
+    from thalweg.distributed.connection import connect
+    from thalweg.distributed.prediction import predict
+
+__all__ = ["Cluster", "connect", "predict"]

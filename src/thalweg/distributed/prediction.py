@@ -1,0 +1,27 @@
+"""Predicting on the workers, a partition at a time."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from thalweg.checks import Array
+from thalweg.distributed.connection import Client, Future, find_partitions
+from thalweg.tables.chunks import Partition, Paths
+
+
+def predict(client: Client, estimator: Any, data: Paths, method: str = "predict") -> list[Future]:
+    """Futures of a fitted estimator's `method` on each partition of the files, in the order of the rows.
+
+    A partition with no rows gives None.
+    """
+    on_one_thread = copy.copy(estimator)
+    on_one_thread.n_jobs = 1
+    # Unlike scattered data, a task's result can be made again when its worker is lost.
+    function = client.submit(getattr, on_one_thread, method, pure=False)
+    return [client.submit(_apply, function, each, pure=False) for each in find_partitions(client, data)]
+
+
+def _apply(function: Any, partition: Partition) -> Array | None:
+    results = [function(chunk) for chunk in partition.chunks()]
+    return np.concatenate(results) if results else None

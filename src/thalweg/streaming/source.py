@@ -1,0 +1,65 @@
+"""The usable rows of a partition, each with a random key that is the same in every pass."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from thalweg.checks import Array
+from thalweg.model.problem import Labelled
+from thalweg.tables.chunks import Partition, Paths, list_files
+from thalweg.tables.files import STANDARD_INPUT, source_name
+from thalweg.tables.table import Table, quoted
+from thalweg.tables.target import missing_targets, read_target, read_weights
+
+
+class Chunk(NamedTuple):
+    table: Table
+    keys: Array
+    """Uniform from 0 to 1. The rows with the lowest are the sample, and the very lowest are held out."""
+    unanswered: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the columns are for."""
+
+    targets: Sequence[str]
+    weight: str | None
+    kinds: Mapping[str, str]
+    seed: int
+
+    def chunks(self, partition: Partition, number: int) -> Iterator[Chunk]:
+        """Rows with no target, or of weight 0, are left out. `number` tells the partitions apart."""
+        rng = np.random.default_rng([self.seed, 4, number])
+        for table in partition.chunks():
+            if not isinstance(table, Table):
+                raise ValueError(f"{partition.path} holds images or labels, and only tables are streamed.")
+            if not self.targets:
+                raise ValueError(f"Name the column to predict. There are {quoted(table.names)}.")
+            unanswered = np.any([missing_targets(table, name) for name in self.targets], axis=0)
+            table = table.take(~unanswered) if unanswered.any() else table
+            if self.weight is not None and len(table):
+                table = table.take(read_weights(table, self.weight, is_whole=False) > 0)
+            yield Chunk(table, rng.random(len(table)), int(unanswered.sum()))
+
+    def labelled(self, table: Table, classifies: bool) -> Labelled:
+        weight = [] if self.weight is None else [table.find(self.weight)]
+        answers = table.only(self.targets)
+        if set(weight) & set(answers.names):
+            raise ValueError(f"The column {self.weight!r} cannot be both the target and the weight.")
+        inputs = table.without([*answers.names, *weight])
+        if not inputs.names:
+            raise ValueError(f"{table.title} has no column to predict from.")
+        weights = read_weights(table, *weight) if weight else None
+        return Labelled(inputs, read_target(answers, classifies), weights)
+
+
+def rereadable_files(data: Paths) -> list[str]:
+    files = list_files(data)
+    for path in files:
+        if path == STANDARD_INPUT or (os.stat(path) and not os.path.isfile(path)):
+            raise ValueError(f"Streaming reads the data twice, so save {source_name(path)} as a file first.")
+    return files

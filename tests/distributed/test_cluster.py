@@ -1,0 +1,121 @@
+import os
+import signal
+import socket
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.model_selection import GridSearchCV
+
+from sorted_rows import cross_entropy, sorted_by_label
+from thalweg import Classifier
+
+distributed = pytest.importorskip("distributed")
+
+from thalweg.distributed import connect, predict, rounds  # noqa: E402
+
+QUICK = {"members": 1, "width": 32, "epochs": 6, "random_state": 0}
+FRAME = sorted_by_label(30_000)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        connect(cluster.scheduler_address) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A file for each label."""
+    folder = tmp_path_factory.mktemp("data")
+    for (label,), part in FRAME.group_by("label"):
+        part.write_parquet(folder / f"{label}.parquet")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def alone(folder):
+    return Classifier(**QUICK).fit_files(folder, "label")
+
+
+@pytest.fixture
+def lanes(monkeypatch):
+    """How many states each round averaged."""
+    counts, average = [], rounds._average
+
+    def counted(state, others, rows):
+        counts.append(len(others))
+        average(state, others, rows)
+
+    monkeypatch.setattr(rounds, "_average", counted)
+    return counts
+
+
+def test_one_model_on_two_workers_is_as_good_as_on_one_machine(client, folder, alone, lanes):
+    model = Classifier(**QUICK).fit_files(folder, "label", client=client)
+    assert set(lanes) == {2}
+    assert model.histories_[0].stopped == "epochs"
+    assert cross_entropy(model) < 1.03 * cross_entropy(alone)
+
+
+def test_members_spread_over_workers(client, folder, alone, lanes):
+    model = Classifier(**QUICK | {"members": 2}).fit_files(folder, "label", client=client)
+    assert set(lanes) == {1}
+    assert len(model.histories_) == 2
+    assert cross_entropy(model) < 1.03 * cross_entropy(alone)
+
+
+def test_predictions_come_by_partition_in_order(client, folder, alone):
+    parts = client.gather(predict(client, alone, folder, "predict_proba"))
+    assert len(parts) >= 3
+    np.testing.assert_allclose(np.concatenate(parts), alone.predict_proba(FRAME), atol=1e-5)
+
+
+def test_a_search_through_joblib_agrees_with_one_here(client):
+    x, y = FRAME.drop("label").to_numpy()[::20], FRAME["label"].to_numpy()[::20]
+    search = GridSearchCV(Classifier(**QUICK), {"depth": [0, 2]}, cv=2)
+    here = search.fit(x, y).cv_results_["mean_test_score"]
+    with client.as_current(), joblib.parallel_config("dask", client=client):
+        there = search.set_params(n_jobs=2).fit(x, y).cv_results_["mean_test_score"]
+    np.testing.assert_allclose(there, here, atol=0.01)
+
+
+def test_faults_in_the_files_reach_the_caller(client, tmp_path):
+    FRAME.head(50).write_csv(tmp_path / "first.csv")
+    FRAME.head(50).drop("b").write_csv(tmp_path / "second.csv")
+    with pytest.raises(ValueError, match=r"disagree: only .*first.csv has 'b'"):
+        Classifier().fit_files(tmp_path, "label", client=client)
+    with pytest.raises(FileNotFoundError, match="every worker must see"):
+        Classifier().fit_files(tmp_path / "absent.csv", "label", client=client)
+
+
+def test_an_unreachable_scheduler_is_named():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))  # Held but not listening, so nothing else can take the port.
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        with (
+            pytest.raises(ConnectionError, match=f"No Dask scheduler answers at {address}"),
+            connect(address, 0.3),
+        ):
+            pass
+
+
+def test_a_killed_worker_changes_nothing(client, folder, monkeypatch):
+    whole = Classifier(**QUICK).fit_files(folder, "label", client=client)
+    average, rounds_done, before = rounds._average, [], set(client.nthreads())
+
+    def kill_in_the_third_round(*arguments):
+        rounds_done.append(average(*arguments))
+        if len(rounds_done) == 3:
+            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+
+    monkeypatch.setattr(rounds, "_average", kill_in_the_third_round)
+    model = Classifier(**QUICK).fit_files(folder, "label", client=client)
+    assert before - set(client.nthreads())
+    assert np.array_equal(model.predict_proba(FRAME), whole.predict_proba(FRAME))
+    client.wait_for_workers(2)
