@@ -140,7 +140,7 @@ def workers(folder: Path, warm: Path) -> None:
             for history in histories
         )
         label = f"Seconds of training to within {margin:.0%} of one worker's best validation loss"
-        row(label, alone, paired, f"{alone / paired:.2f}× sooner")
+        row(label, alone, paired, "not reached" if np.isnan(paired) else f"{alone / paired:.2f}× sooner")
     row("Seconds in all", one.seconds, two.seconds, f"{one.seconds / two.seconds:.2f}× sooner")
     errors = [error_of(run.model) for run in runs]
     row("Test RMSE", *(f"{error:.4f}" for error in errors), f"{errors[1] / errors[0]:.3f}")

@@ -1,6 +1,7 @@
 import os
 import signal
 import socket
+import time
 
 import joblib
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.model_selection import GridSearchCV
 
 from sorted_rows import cross_entropy, sorted_by_label
 from thalweg import Classifier
+from thalweg.model.ensemble import Ensemble
 
 distributed = pytest.importorskip("distributed")
 
@@ -119,3 +121,18 @@ def test_a_killed_worker_changes_nothing(client, folder, monkeypatch):
     assert before - set(client.nthreads())
     assert np.array_equal(model.predict_proba(FRAME), whole.predict_proba(FRAME))
     client.wait_for_workers(2)
+
+
+def test_an_interrupt_is_heard_while_a_round_cannot_end(client, folder, monkeypatch):
+    def interrupt(status):
+        if waits:
+            raise KeyboardInterrupt
+
+    waits, run = [], Ensemble.run
+    monkeypatch.setattr(
+        rounds, "_are_done", lambda futures: waits.append(time.sleep(0.01)) or len(waits) > 500
+    )
+    monkeypatch.setattr(Ensemble, "run", lambda self: run(self, interrupt))
+    with pytest.raises(KeyboardInterrupt):
+        Classifier(**QUICK).fit_files(folder, "label", client=client)
+    assert len(waits) < 500

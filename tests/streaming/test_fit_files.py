@@ -96,3 +96,24 @@ def test_files_must_have_the_same_columns_in_any_order():
     assert Classifier(**QUICK).fit_files(["first.csv", "turned.parquet"], "label").oof_score_ > 0.6
     with pytest.raises(ValueError, match=r"first.csv and other.csv disagree: only first.csv has 'b'"):
         Classifier(**QUICK).fit_files(["first.csv", "other.csv"], "label")
+
+
+def test_two_rows_train_and_one_is_refused():
+    Path("two.csv").write_text("x,y\n1,2.5\n2,3.5\n3,\n")
+    assert Regressor(**QUICK).fit_files("two.csv", "y").oof_scores_["rows"] == 1
+    Path("one.csv").write_text("x,y\n1,2.5\n")
+    with pytest.raises(ValueError, match=r"at least two rows with a 'y' in one\.csv"):
+        Regressor(**QUICK).fit_files("one.csv", "y")
+
+
+def test_several_labels_from_dates_and_words():
+    day, town = np.arange(6000) % 300, np.arange(6000) // 200
+    pl.DataFrame(
+        {
+            "day": np.datetime64("2024-01-01") + day,
+            "town": [f"town {chr(65 + each)}{chr(97 + each % 7)}" for each in town],
+            "late": (day > 150).astype(int),
+            "odd": town % 2,
+        }
+    ).write_csv("data.csv")
+    assert Classifier(**QUICK).fit_files("data.csv", ["late", "odd"]).oof_score_ > 0.95

@@ -29,6 +29,7 @@ from thalweg.streaming.records import as_examples
 from thalweg.training import Feed, Fit, Plan
 
 STEPS_A_ROUND = 1000
+_SECONDS_A_WAIT = 0.5
 
 
 class Blocks(NamedTuple):
@@ -103,6 +104,9 @@ class _Rounds(Feed):
                 client.submit(lane.run, block, start, end, int(rng.integers(2**62)), pure=False)
                 for block, start, end in slices
             ]
+            while not _are_done(futures):
+                if fit.deadline == -math.inf:  # Ctrl-C must be heard even when no worker is left.
+                    yield so_far
             states, progresses = zip(*client.gather(futures), strict=True)
             _average(fit.state, states, [progress.rows for progress in progresses])
             so_far = combined(so_far, functools.reduce(combined, progresses)._replace(steps=steps))
@@ -127,6 +131,16 @@ class _Rounds(Feed):
             if start < end
         ]
         return [slices[first : first + self.lanes] for first in range(0, len(slices), self.lanes)]
+
+
+def _are_done(futures: Sequence[Future]) -> bool:
+    """Wait a little for the tasks to end, well or badly."""
+    try:
+        for future in futures:
+            future.exception(_SECONDS_A_WAIT)
+    except TimeoutError:
+        return False
+    return True
 
 
 def _average(state: State, others: Sequence[State], rows: Sequence[int]) -> None:
