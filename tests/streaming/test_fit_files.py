@@ -65,6 +65,9 @@ def test_weights_count_across_files(class_weight, weight, share):
     model = Classifier(class_weight=class_weight, **QUICK).fit_files(files, "label", weight=weight)
     assert model.classes_.tolist() == ["no", "yes"]
     assert model.predict_proba(pl.DataFrame({"x": [1.0]}))[0, 1] == pytest.approx(share, abs=0.06)
+    # Calibration alone could bring the share about, but not the loss that training saw.
+    entropy = -share * np.log(share) - (1 - share) * np.log(1 - share)
+    assert model.histories_[0].loss[-1] == pytest.approx(entropy, abs=0.04)
 
 
 def test_given_validation_rows_are_the_ones_scored():

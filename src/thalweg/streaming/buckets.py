@@ -3,7 +3,7 @@
 import math
 import tempfile
 import threading
-from typing import IO
+from io import BufferedRandom
 
 import numpy as np
 
@@ -15,7 +15,7 @@ BUCKET_BYTES = 2**24
 class Buckets:
     """`file` has room for `rows` records of `width` numbers, a stretch for each bucket."""
 
-    def __init__(self, file: IO[bytes], rows: int, width: int, rng: np.random.Generator) -> None:
+    def __init__(self, file: BufferedRandom, rows: int, width: int, rng: np.random.Generator) -> None:
         self._file, self._width, self._rng = file, width, rng
         self._row_bytes = width * FLOAT32.itemsize
         count = min(rows, math.ceil(rows * self._row_bytes / BUCKET_BYTES))
@@ -40,11 +40,16 @@ class Buckets:
                 ) from error
             self.sizes[bucket] += len(hand)
 
-    def read(self, bucket: int) -> Array:
+    def allocate(self) -> Array:
+        """Room for any bucket's records."""
+        return np.empty((self._room, self._width), FLOAT32)
+
+    def read(self, bucket: int, room: Array) -> Array:
+        records = room[: self.sizes[bucket]]
         with self._lock:
             self._file.seek(bucket * self._room * self._row_bytes)
-            content = self._file.read(self.sizes[bucket] * self._row_bytes)
-        return np.frombuffer(content, FLOAT32).reshape(-1, self._width)
+            self._file.readinto(records.data)
+        return records
 
 
 def changed_error() -> ValueError:

@@ -1,12 +1,13 @@
 """Training on this machine from buckets in a temporary file."""
 
 import contextlib
+import itertools
 import tempfile
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from thalweg.checks import Array
+from thalweg.checks import FLOAT32, Array
 from thalweg.engine.data import Examples
 from thalweg.engine.trainer import Progress
 from thalweg.model.checkpoint import Checkpoint
@@ -67,11 +68,16 @@ class _BucketEnsemble(Ensemble):
         self._buckets, self._weighting = buckets, weighting
 
     def _feed(self, index: int) -> Feed:
-        return _BucketFeed(self._buckets.sizes, self._load)
+        # New arrays for each bucket would fragment the heap, which then grows with every epoch.
+        room, architecture = self._buckets.allocate(), self.architectures[0]
+        # One bucket is trained on while the next is read.
+        turns = itertools.cycle(np.empty((2, len(room), architecture.inputs), FLOAT32))
 
-    def _load(self, bucket: int) -> Examples:
-        records = self._buckets.read(bucket)
-        return as_examples(records, self._weighting, self.architectures[0], self.problem.task)
+        def load(bucket: int) -> Examples:
+            records = self._buckets.read(bucket, room)
+            return as_examples(records, self._weighting, architecture, self.problem.task, next(turns))
+
+        return _BucketFeed(self._buckets.sizes, load)
 
 
 class _BucketFeed(Feed):

@@ -62,8 +62,12 @@ class Encoding:
         return len(self.task.classes) if isinstance(self.task, Classes) and not self.task.multilabel else 0
 
 
-def as_examples(records: Array, weighting: Array | None, architecture: Architecture, task: Task) -> Examples:
-    x, target = records[:, : architecture.inputs], records[:, architecture.inputs : -1]
+def as_examples(
+    records: Array, weighting: Array | None, architecture: Architecture, task: Task, room: Array | None = None
+) -> Examples:
+    """A copy of the records, with the features in `room` if it is given."""
+    x = np.empty((len(records), architecture.inputs), FLOAT32) if room is None else room[: len(records)]
+    x[...], target = records[:, : architecture.inputs], records[:, architecture.inputs : -1].copy()
     examples = Examples.check(x, target, None, architecture, task.loss, FLOAT32)
     if weighting is None:
         return examples
