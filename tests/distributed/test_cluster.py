@@ -46,6 +46,11 @@ def alone(folder):
 
 
 @pytest.fixture
+def short_lanes(monkeypatch):
+    monkeypatch.setattr(rounds, "LEAST_STEPS_A_LANE", 100)
+
+
+@pytest.fixture
 def lanes(monkeypatch):
     """How many states each round averaged."""
     counts, average = [], rounds._average
@@ -58,14 +63,19 @@ def lanes(monkeypatch):
     return counts
 
 
-def test_one_model_on_two_workers_is_as_good_as_on_one_machine(client, folder, alone, lanes):
+def test_one_model_on_two_workers_is_as_good_as_on_one_machine(client, folder, alone, lanes, short_lanes):
     model = Classifier(**QUICK).fit_files(folder, "label", client=client)
     assert set(lanes) == {2}
     assert model.histories_[0].stopped == "epochs"
     assert cross_entropy(model) < 1.03 * cross_entropy(alone)
 
 
-def test_members_spread_over_workers(client, folder, alone, lanes):
+def test_a_short_fit_is_not_divided(client, folder, lanes):
+    Classifier(**QUICK).fit_files(folder, "label", client=client)
+    assert set(lanes) == {1}
+
+
+def test_members_spread_over_workers(client, folder, alone, lanes, short_lanes):
     model = Classifier(**QUICK | {"members": 2}).fit_files(folder, "label", client=client)
     assert set(lanes) == {1}
     assert len(model.histories_) == 2
@@ -107,7 +117,7 @@ def test_an_unreachable_scheduler_is_named():
             pass
 
 
-def test_a_killed_worker_changes_nothing(client, folder, monkeypatch):
+def test_a_killed_worker_changes_nothing(client, folder, short_lanes, monkeypatch):
     whole = Classifier(**QUICK).fit_files(folder, "label", client=client)
     average, rounds_done, before = rounds._average, [], set(client.nthreads())
 

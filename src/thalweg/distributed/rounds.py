@@ -29,6 +29,7 @@ from thalweg.streaming.records import as_examples
 from thalweg.training import Feed, Fit, Plan
 
 STEPS_A_ROUND = 1000
+LEAST_STEPS_A_LANE = 10_000  # Averaging takes noise away, but cannot make up for too few steps.
 _SECONDS_A_WAIT = 0.5
 
 
@@ -49,8 +50,9 @@ class ClusterEnsemble(Ensemble):
         self._blocks, self._workers = blocks, min(self.recipe.members, blocks.slots)
 
     def _feed(self, index: int) -> Feed:
-        lanes = self._blocks.slots // self._workers
-        kind = self.recipe.kinds[self._kind(index)]
+        kind, rows = self.recipe.kinds[self._kind(index)], sum(self._blocks.sizes)
+        steps = kind.epochs * rows // self.recipe.batch_size(kind, rows, self.problem.options)
+        lanes = max(1, min(self._blocks.slots // self._workers, steps // LEAST_STEPS_A_LANE))
         return _Rounds(self._blocks, self.problem.task, kind, lanes, index * lanes)
 
 
