@@ -4,6 +4,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from loopback import LOOPBACK
 from sorted_rows import sorted_by_label
 from thalweg.cli import large
 from thalweg.tables import chunks
@@ -58,7 +59,6 @@ def test_a_file_in_a_folder_is_an_input_too(run, frame):
 
 def test_training_on_a_scheduler(run, frame):
     distributed = pytest.importorskip("distributed")
-    settings = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**settings) as cluster:
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **LOOPBACK) as cluster:
         run(f"train parts {QUICK} --scheduler {cluster.scheduler_address}")
     assert run("evaluate m.thalweg parts --json").json["accuracy"] > 0.75

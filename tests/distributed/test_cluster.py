@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import GridSearchCV
 
+from loopback import LOOPBACK
 from sorted_rows import cross_entropy, sorted_by_label
 from thalweg import Classifier
 from thalweg.model.ensemble import Ensemble
@@ -23,9 +24,7 @@ FRAME = sorted_by_label(30_000)
 @pytest.fixture(scope="module")
 def client():
     with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         connect(cluster.scheduler_address) as client,
     ):
         yield client
