@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from benchmarks import accuracy, command_line, drop_in, frames, inference, startup, training
+from benchmarks import accuracy, command_line, drop_in, frames, inference, large_data, startup, training
 from benchmarks.harness import AVX2
 
 
@@ -18,6 +18,7 @@ def main() -> None:
         "drop-in": drop_in.main,
         "command-line": command_line.main,
         "frames": frames.main,
+        "large-data": large_data.main,
         "errors": accuracy.errors,
         "fit-times": accuracy.fit_times,
         "coverage": accuracy.coverage,

@@ -69,7 +69,7 @@ def _started(contender: Contender) -> Iterator[Connection]:
         process.join()
 
 
-def race(contenders: Mapping[Any, Contender], turns: int = 5) -> dict[Any, Result]:
+def race(contenders: Mapping[Any, Contender], turns: int = 3) -> dict[Any, Result]:
     with contextlib.ExitStack() as stack:
         pipes = {name: stack.enter_context(_started(contender)) for name, contender in contenders.items()}
         firsts = {name: pipe.recv() for name, pipe in pipes.items()}

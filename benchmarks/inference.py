@@ -77,7 +77,7 @@ def infer() -> None:
         }
         for peer, prepare in {"sklearn": _sklearn, "jax": _jax, "onnx": _onnx_runtime}.items():
             contenders |= at_each_thread_count(peer, prepare, *arguments)
-        results = race(contenders, turns=3)
+        results = race(contenders)
         for peer in ("jax", "onnx"):
             np.testing.assert_allclose(
                 results[peer, 1].first.ravel(), results["thalweg", 0].first.ravel(), atol=1e-5
@@ -160,7 +160,7 @@ def loss_functions() -> None:
                 (library, 0): Contender(_loss, (library, name, values)) for library in ("thalweg", "sklearn")
             }
             contenders |= at_each_thread_count("torch", _loss, "torch", name, values)
-            results = race(contenders | {("read", 0): Contender(_read, (values,))}, turns=3)
+            results = race(contenders | {("read", 0): Contender(_read, (values,))})
             for peer in (("torch", 1), ("sklearn", 0)):
                 np.testing.assert_allclose(results[peer].first, results["thalweg", 0].first, rtol=1e-3)
             ours = best(results, "thalweg")

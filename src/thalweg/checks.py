@@ -91,8 +91,10 @@ def for_kernel(array: Array, dtype: np.dtype[Any]) -> Array:
     """The array as kernels read it. A value too large for `dtype` becomes infinite."""
     if array.dtype == dtype and (flags := array.flags).c_contiguous and flags.aligned:
         return array
+    if array.dtype.kind != "f":  # It cannot overflow, and silencing NumPy takes longer than a small loss.
+        return array.astype(dtype, order="C")
     with np.errstate(over="ignore"):
-        return np.array(array, dtype, order="C")
+        return array.astype(dtype, order="C")
 
 
 def position(shape: tuple[int, ...], flat_index: int) -> str:

@@ -21,6 +21,7 @@ from thalweg.schedules import Cosine
 _RUNAWAY = 1e4
 """A loss this many times worse than both the start and an all-zero output has diverged."""
 _SUSPECT_WEIGHT = 30.0
+_EPOCHS_TO_AVERAGE_IN_FULL = 32
 
 
 class DivergenceError(ArithmeticError):
@@ -155,7 +156,9 @@ class Fit:
         ) > _SUSPECT_WEIGHT:
             self._check(self._measure(state))  # No later batch will show what the last step did.
         if plan.averaging:
-            self.judged.parameters += (1 - plan.averaging) * (state.parameters - self.judged.parameters)
+            # In a short fit each epoch is a long way on, and the mean must not lag behind.
+            left = plan.averaging ** max(1, _EPOCHS_TO_AVERAGE_IN_FULL / history.planned_epochs)
+            self.judged.parameters += (1 - left) * (state.parameters - self.judged.parameters)
         validation_loss = self._validate(number) if self._meter else None
         seconds = time.monotonic() - self._began
         history.epochs.append(Epoch(number, progress.loss, progress.penalty, validation_loss, seconds))

@@ -11,7 +11,7 @@ from thalweg.model.ensemble import Ensemble
 from thalweg.model.problem import Labelled, Problem
 from thalweg.model.recipe import Options
 
-QUICK = {"members": 2, "epochs": 6, "learning_rate": 0.05, "random_state": 0, "n_jobs": 1}
+QUICK = {"members": 2, "epochs": 6, "random_state": 0, "n_jobs": 1}
 
 
 def run(model, feeds):

@@ -8,7 +8,7 @@ from sklearn.datasets import load_iris
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_score
 
-from thalweg import Classifier, Regressor, losses
+from thalweg import Classifier, DivergenceError, Regressor, losses
 
 QUICK = {"members": 4, "width": 32, "random_state": 0}
 GRID = np.array([[-1.0], [0.0], [1.0]])
@@ -165,3 +165,27 @@ def test_weight_decay_shrinks_the_parameters(penguins):
         return losses.weight_decay([state.parameters for state in model.model_.networks], 1)
 
     assert size(1e-2) < 0.8 * size(0)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_poisson_on_a_few_steep_counts(seed):
+    x = np.random.default_rng(seed).normal(size=(40, 4))
+    y = np.exp(2 + 1.5 * x[:, 0]).round()
+    assert Regressor(loss="poisson", random_state=seed).fit(x, y).score(x, y) > 0.7
+
+
+def test_a_rate_that_the_recipe_chose_is_lowered_until_it_is_stable(rng):
+    def steep(raw, target):
+        error = np.clip(30 * (raw - target), -80, 80)
+        return np.cosh(error).sum(axis=1), 30 * np.sinh(error)
+
+    x = rng.uniform(-1, 1, (300, 2))
+    model = Regressor(loss=losses.Custom(steep), members=2, random_state=0)
+    assert model.fit(x, 0.05 * x[:, 0]).oof_score_ > 0.9
+    with pytest.raises(DivergenceError):
+        model.set_params(learning_rate=0.4).fit(x, 0.05 * x[:, 0])
+
+
+def test_a_short_fit_keeps_weights_that_do_not_lag(rng):
+    x = rng.normal(size=(6000, 2))
+    assert Regressor(epochs=2, **QUICK).fit(x, x[:, 0] * x[:, 1]).oof_score_ > 0.95

@@ -6,14 +6,13 @@ import numpy as np
 
 from thalweg.checks import Array
 from thalweg.export.graph import Graph, Value, side_by_side
-from thalweg.model.features import _SOFT_LIMIT, Features
+from thalweg.model.features import FAR, SOFT_LIMIT, Features
 from thalweg.model.inputs import ImageInputs, TableInputs
 from thalweg.tables.cells import BOOLEANS
 from thalweg.tables.column import UNSEEN, Column
+from thalweg.tables.dates import DAY
 from thalweg.tables.frames import Distinct
 
-_DAY = 86_400
-_FAR = 1e9  # Beyond this the soft limit is flat, and squares might overflow.
 _MISSING_SPELLINGS = ("", "NA", "N/A", "<NA>", "nan", "NaN", "None", "null", "NULL")
 # The calendar repeats every 400 years.
 _NEW_YEARS = np.arange(401).astype("M8[Y]").astype("M8[D]").astype(float)
@@ -35,15 +34,15 @@ def _span(values: Value, edges: Array) -> Value:
 
 
 def _day_of_year(seconds: Value) -> Value:
-    day = seconds // _DAY % int(_NEW_YEARS[-1])
+    day = seconds // DAY % int(_NEW_YEARS[-1])
     return day - _span(day, _NEW_YEARS[None]).pick(_NEW_YEARS, day.dtype) + 1
 
 
 DATE_PARTS: dict[str, Callable[[Value], Value]] = {
-    "days since 1970": lambda seconds: seconds / _DAY,
+    "days since 1970": lambda seconds: seconds / DAY,
     "day of year": _day_of_year,
-    "weekday": lambda seconds: (seconds // _DAY + 3) % 7,
-    "hour": lambda seconds: seconds % _DAY / 3600,
+    "weekday": lambda seconds: (seconds // DAY + 3) % 7,
+    "hour": lambda seconds: seconds % DAY / 3600,
 }
 
 
@@ -87,8 +86,8 @@ def _from_numbers(features: Features, numbers: Value) -> tuple[list[Value], list
     """The direct features, and the positions."""
     missing = numbers.apply("IsNaN", gives=bool)
     numbers = numbers.replace(missing, features.medians)
-    scaled = ((numbers - features.medians) / features.spreads).clip(-_FAR, _FAR)
-    direct = [scaled / (scaled * scaled / _SOFT_LIMIT**2 + 1).apply("Sqrt")]
+    scaled = ((numbers - features.medians) / features.spreads).clip(-FAR, FAR)
+    direct = [scaled / (scaled * scaled / SOFT_LIMIT**2 + 1).apply("Sqrt")]
     if len(features.flagged):
         direct.append(missing.columns(features.flagged))
     if not len(features.curved):

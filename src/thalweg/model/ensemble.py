@@ -1,6 +1,8 @@
 """Training a problem's members side by side, and making one model of them."""
 
 import concurrent.futures
+import contextlib
+import dataclasses
 import math
 import time
 from collections.abc import Callable
@@ -25,10 +27,10 @@ from thalweg.model.model import Model, permutation_importances
 from thalweg.model.problem import Part, Problem
 from thalweg.model.recipe import choose_recipe
 from thalweg.model.scores import scores, task_loss
-from thalweg.model.task import Values
 from thalweg.training import Feed, Fit
 
 _SAMPLE_ROWS = 512
+_RETRIES, _RETRY_SLOWDOWN = 3, 4
 _MOST_IMPORTANCE_ROWS = 2000
 _LEAST_EPOCHS_IN_A_HURRY = 8
 _SECONDS_BETWEEN_REPORTS = 0.1
@@ -64,7 +66,7 @@ class Ensemble:
         self.problem, self._checkpoint, self._fed_rows = problem, checkpoint, rows
         options, task, (x, target, _) = problem.options, problem.task, problem.training
         images = isinstance(problem.inputs, ImageInputs)
-        self.recipe = choose_recipe(options, rows or len(x), images=images, values=isinstance(task, Values))
+        self.recipe = choose_recipe(options, rows or len(x), images=images, link=task.loss.link)
         self.architectures = [
             member.architecture_for(kind, problem.inputs, task.outputs) for kind in self.recipe.kinds
         ]
@@ -184,7 +186,7 @@ class Ensemble:
     def _feed(self, index: int) -> Feed:
         return Feed()
 
-    def _prepare(self, index: int) -> Fit:
+    def _prepare(self, index: int, attempt: int) -> Fit:
         problem, kind = self.problem, self.recipe.kinds[self._kind(index)]
         examples, validation, rows = self._examples, self._validation, np.arange(len(self._examples))
         if not validation:
@@ -197,22 +199,32 @@ class Ensemble:
         batch_size = self.recipe.batch_size(kind, self._fed_rows or len(rows), problem.options)
         n_jobs = problem.options.n_jobs if self._workers == 1 else 1
         plan = member.plan_for(kind, problem.options, batch_size, n_jobs, self.bfloat16)
+        plan = dataclasses.replace(plan, learning_rate=plan.learning_rate / _RETRY_SLOWDOWN**attempt)
         loss = problem.task.training_loss(kind.label_smoothing)
         fit = Fit(state, loss, plan, examples, validation, self._feed(index))
         member.set_rates(fit, kind)
         return fit
 
     def _train(self, index: int) -> None:
+        """A rate that the recipe chose is the recipe's to lower."""
+        retries = _RETRIES if self.problem.options.learning_rate is None else 0
+        for attempt in range(retries):
+            with contextlib.suppress(ArithmeticError):
+                return self._attempt(index, attempt)
+        return self._attempt(index, retries)
+
+    def _attempt(self, index: int, attempt: int) -> None:
+        slot = index + attempt * self.recipe.members
         began, kind = time.monotonic(), self.recipe.kinds[self._kind(index)]
         least = _LEAST_EPOCHS_IN_A_HURRY * self._seconds_an_epoch
         if index and began + least * (index >= self._workers) > self._deadline:
             return
         turns_left = math.ceil((self.recipe.members - index) / self._workers)
         end = began + (self._deadline - began) / turns_left
-        self._fits[index] = fit = self._prepare(index)
+        self._fits[index] = fit = self._prepare(index, attempt)
         fit.deadline = min(fit.deadline, self._deadline)
         if self._checkpoint:
-            self._checkpoint.restore(index, fit)
+            self._checkpoint.restore(slot, fit)
         member.fade(fit, kind)
         resumed_at = len(fit.history)
 
@@ -226,7 +238,7 @@ class Ensemble:
                 fit.plan_epochs(int(max(epoch.number + 1, min(kind.epochs, fair, possible))))
             member.fade(fit, kind)
             if self._checkpoint:
-                self._checkpoint.note(index, fit)
+                self._checkpoint.note(slot, fit)
 
         fit.run(after_epoch)
         fit.state.forget_optimizer()

@@ -12,7 +12,8 @@ MOST_ONE_HOT_LEVELS = 12
 _SAMPLE_ROWS = 50_000  # Quantiles gain nothing from more.
 _BREAKS = 33
 _RANK_SHARE = 0.7
-_SOFT_LIMIT = 3.0
+SOFT_LIMIT = 3.0
+FAR = 1e9  # Beyond this the soft limit is flat, and squares might overflow.
 _VALUES_AT_ONCE = 2**18
 
 
@@ -121,10 +122,10 @@ class Features:
         missing = np.isnan(numbers)
         numbers = np.where(missing, self.medians, numbers)
         with np.errstate(over="ignore"):
-            scaled = np.clip((numbers - self.medians) / self.spreads, -1e9, 1e9)
+            scaled = np.clip((numbers - self.medians) / self.spreads, -FAR, FAR)
         categories, levels = self.one_hot
         direct = [
-            scaled / np.sqrt(1 + np.square(scaled / _SOFT_LIMIT)),
+            scaled / np.sqrt(1 + np.square(scaled / SOFT_LIMIT)),
             missing[:, self.flagged],
             codes[:, categories] == levels,
         ]

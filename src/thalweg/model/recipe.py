@@ -119,6 +119,7 @@ STEPPED = Kind(
 TABLE_KINDS = (SMOOTH, STEPPED)
 IMAGE_KIND = Kind((256, 128), "gelu", 20, 0.04, dropout=0.15, decoupled_decay=0.02, label_smoothing=0.05)
 _FOLDS = 5
+_RATE_BEFORE_EXP = 0.25  # The link magnifies any overshoot.
 _SMALLEST_BATCH = 32
 _ROWS_AT_FULL_EFFORT = 25_000
 _ROWS_TO_VALIDATE = 5000
@@ -135,17 +136,18 @@ class Recipe:
         return options.batch_size or int(np.clip(rows // kind.batches, _SMALLEST_BATCH, kind.largest_batch))
 
 
-def choose_recipe(options: Options, rows: int, *, images: bool, values: bool) -> Recipe:
+def choose_recipe(options: Options, rows: int, *, images: bool, link: str) -> Recipe:
     # More rows need fewer passes, and leave less for an ensemble to average away.
     effort = 1.0 if images else min(1.0, math.sqrt(_ROWS_AT_FULL_EFFORT / rows))
     kinds = (IMAGE_KIND,) if images else TABLE_KINDS
     members = options.members or (1 if images else len(kinds) * max(1, round(_FOLDS * effort)))
     rounds = math.ceil(members / len(kinds))
     folds = min(rows, max(_FOLDS, min(rounds, 10), min(rows // _ROWS_TO_VALIDATE, 20)))
-    return Recipe(tuple(_adapt(kind, options, effort, values) for kind in kinds[:members]), members, folds)
+    return Recipe(tuple(_adapt(kind, options, effort, link) for kind in kinds[:members]), members, folds)
 
 
-def _adapt(kind: Kind, options: Options, effort: float, values: bool) -> Kind:
+def _adapt(kind: Kind, options: Options, effort: float, link: str) -> Kind:
+    rates = {"identity": kind.value_rate, "exp": kind.value_rate * _RATE_BEFORE_EXP}
     depth = len(kind.hidden) if options.depth is None else options.depth
     hidden = (
         kind.hidden if options.width is options.depth is None else (options.width or kind.hidden[0],) * depth
@@ -154,7 +156,7 @@ def _adapt(kind: Kind, options: Options, effort: float, values: bool) -> Kind:
         kind,
         hidden=hidden if options.hidden is None else tuple(options.hidden),
         epochs=max(4, round(kind.epochs * effort)),
-        learning_rate=kind.learning_rate * (kind.value_rate if values else 1),
+        learning_rate=kind.learning_rate * rates.get(link, 1),
         decoupled_decay=kind.decoupled_decay * effort,
     )
     names = ("activation", "epochs", "learning_rate", "dropout", "label_smoothing")

@@ -15,7 +15,7 @@ from thalweg.tables.table import Table
 
 Floats = NDArray[np.float64]
 
-_DAY = 86_400
+DAY = 86_400
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -37,16 +37,16 @@ _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-
 
 
 def _day_of_year(seconds: Floats) -> Floats:
-    days = (seconds // _DAY).astype("M8[D]")
+    days = (seconds // DAY).astype("M8[D]")
     return np.asarray((days - days.astype("M8[Y]")) / np.timedelta64(1, "D") + 1)
 
 
 # Each takes seconds since 1970, which began on a Thursday. Monday is 0.
 DATE_PARTS: dict[str, Callable[[Floats], Floats]] = {
-    "days since 1970": lambda seconds: seconds / _DAY,
+    "days since 1970": lambda seconds: seconds / DAY,
     "day of year": _day_of_year,
-    "weekday": lambda seconds: (seconds // _DAY + 3) % 7,
-    "hour": lambda seconds: seconds % _DAY / 3600,
+    "weekday": lambda seconds: (seconds // DAY + 3) % 7,
+    "hour": lambda seconds: seconds % DAY / 3600,
 }
 
 
