@@ -9,11 +9,14 @@ from thalweg.losses import Loss
 from thalweg.optimizers import Collect
 
 _BATCH_ROWS = 240
+_PRODUCTS_TO_START_THREADS = 2**25  # Each measurement starts its own.
 
 
 def _prepare(
     state: State, loss: Loss, examples: Examples, n_jobs: int | None, gradient: Array | None
 ) -> Trainer:
+    if n_jobs is None and len(examples) * state.architecture.products < _PRODUCTS_TO_START_THREADS:
+        n_jobs = 1
     trainer = Trainer(
         state.architecture,
         state.parameters,

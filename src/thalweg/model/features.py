@@ -14,7 +14,7 @@ _BREAKS = 33
 _RANK_SHARE = 0.7
 SOFT_LIMIT = 3.0
 FAR = 1e9  # Beyond this the soft limit is flat, and squares might overflow.
-_VALUES_AT_ONCE = 2**18
+_VALUES_AT_ONCE, _LEAST_ROWS_AT_ONCE = 2**16, 1000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -111,30 +111,33 @@ class Features:
             raise ValueError("the column statistics do not fit the columns")
 
     def transform(self, numbers: Array, codes: Array) -> Array:
-        x = np.zeros((len(numbers), self.width), np.float32)
-        size = max(1, _VALUES_AT_ONCE // self.width)
+        x = np.empty((len(numbers), self.width), np.float32)
+        size = max(_LEAST_ROWS_AT_ONCE, _VALUES_AT_ONCE // self.width)
         for start in range(0, len(x), size):
             rows = slice(start, start + size)
-            self._fill(x[rows], numbers[rows], codes[rows])
+            x[rows] = self._by_column(numbers[rows].T, codes[rows].T).T
         return x
 
-    def _fill(self, x: Array, numbers: Array, codes: Array) -> None:
-        missing = np.isnan(numbers)
-        numbers = np.where(missing, self.medians, numbers)
+    def _by_column(self, numbers: Array, codes: Array) -> Array:
+        """Each array here has a row for each column, as encoded tables lie in memory."""
+        x = np.zeros((self.width, numbers.shape[1]), np.float32)
+        missing, medians = np.isnan(numbers), self.medians[:, None]
+        numbers = np.where(missing, medians, numbers)
         with np.errstate(over="ignore"):
-            scaled = np.clip((numbers - self.medians) / self.spreads, -FAR, FAR)
+            scaled = np.clip((numbers - medians) / self.spreads[:, None], -FAR, FAR).astype(np.float32)
         categories, levels = self.one_hot
         direct = [
             scaled / np.sqrt(1 + np.square(scaled / SOFT_LIMIT)),
-            missing[:, self.flagged],
-            codes[:, categories] == levels,
+            missing[self.flagged],
+            codes[categories] == levels[:, None],
         ]
-        np.concatenate(direct, axis=1, out=x[:, : sum(part.shape[1] for part in direct)])
+        np.concatenate(direct, out=x[: sum(map(len, direct))])
         curves = zip(self.curved.tolist(), self.breaks, self.places, strict=True)
-        for column, (source, breaks, places) in enumerate(curves, self.direct):
-            x[:, column] = np.interp(numbers[:, source], breaks, places)
-        many = codes[:, self.embedded]
-        x[:, self.direct + len(self.curved) :] = np.where(many < self.level_counts[self.embedded], many, 0)
+        for feature, (source, breaks, places) in enumerate(curves, self.direct):
+            x[feature] = np.interp(numbers[source], breaks, places)
+        many = codes[self.embedded]
+        x[self.direct + len(self.curved) :] = np.where(many < self.level_counts[self.embedded, None], many, 0)
+        return x
 
 
 def _sorted_sample(values: Array, rng: np.random.Generator) -> Array:
