@@ -1,5 +1,7 @@
 """Inference: any number of rows, through scratch memory of a fixed size."""
 
+import collections
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -21,6 +23,13 @@ _MOST_VALUES_AT_ONCE = 2**22
 _PRODUCTS_PER_CALL = 2**28  # A few milliseconds, after which Ctrl-C is heard.
 _VALUES_PER_CALL = 2**20  # Bounds the copy of an input that needs converting.
 _PRODUCTS_PER_THREAD = 2**25
+
+
+def _take(parts: collections.deque[slice]) -> slice | None:
+    try:
+        return parts.popleft()
+    except IndexError:
+        return None
 
 
 class Predictor:
@@ -76,15 +85,24 @@ class Predictor:
         useful = max(1, len(x) * self._architecture.products // _PRODUCTS_PER_THREAD)
         threads = min(useful, thread_count(n_jobs, useful))
         size = min(self._rows_per_call, -(-len(x) // threads))
-        parts = [slice(start, min(start + size, len(x))) for start in range(0, len(x), size)]
-        if threads == 1:
-            results = list(map(run, parts))
-        else:
-            with ThreadPoolExecutor(threads, "thalweg") as pool:
-                results = list(pool.map(run, parts))
+        parts = collections.deque(slice(start, min(start + size, len(x))) for start in range(0, len(x), size))
+        results: list[float] = []
+
+        def work() -> None:
+            try:
+                while (part := _take(parts)) is not None:
+                    results.append(run(part))
+            finally:
+                parts.clear()  # After an error or Ctrl-C, the other threads stop too.
+
+        with ThreadPoolExecutor(threads, "thalweg") as pool:
+            helpers = [pool.submit(work) for _ in range(threads - 1)]
+            work()
+            for helper in helpers:
+                helper.result()
         if -1 in results:
             self._explain(x)
-        return sum(results)
+        return math.fsum(results)  # Exact, so the order in which threads finish does not matter.
 
     def _run(self, x: Any, prediction: Array, rows: int) -> bool:
         if type(x) is SparseRows:

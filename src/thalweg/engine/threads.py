@@ -73,11 +73,10 @@ class Pace:
     """
 
     _TRIALS_APART = 30
-    _LEAST_STEPS = 8  # Steps too long for a trial of this many always gain from threads.
 
     def __init__(self, trial_steps: int) -> None:
         self.alone, self._trial_steps = False, trial_steps
-        self.steps_left = trial_steps if trial_steps >= self._LEAST_STEPS else sys.maxsize
+        self.steps_left = trial_steps
         self._rates: dict[bool, float] = {}
         self._in_trial, self._steps, self._seconds = False, 0, 0.0
 
@@ -89,4 +88,7 @@ class Pace:
         self._rates[self.alone] = self._steps / self._seconds
         self._in_trial, self._steps, self._seconds = not self._in_trial, 0, 0.0
         self.alone = not self.alone if self._in_trial else self._rates[True] > self._rates[False]
-        self.steps_left = self._trial_steps * (1 if self._in_trial else self._TRIALS_APART)
+        lead = max(self._rates.values()) / min(self._rates.values())  # A dearer trial is held less often.
+        self.steps_left = self._trial_steps * (
+            1 if self._in_trial else int(self._TRIALS_APART * min(lead, 8))
+        )

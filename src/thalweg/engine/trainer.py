@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,8 @@ from thalweg.optimizers import Method, Optimizer
 
 _PRODUCTS_PER_CALL = 2**30  # Tens of milliseconds, after which Ctrl-C and the time limit are heard.
 _PRODUCTS_PER_THREAD = 350_000  # In a smaller share of a step, threads lose more in waiting than they gain.
-_PRODUCTS_PER_TRIAL = 2**27
+_PRODUCTS_SURE_TO_GAIN = 2**25  # In a larger share, they gain however far apart the cores are.
+_PRODUCTS_PER_TRIAL, _LEAST_TRIAL_STEPS = 2**27, 6
 _ROWS_PER_THREAD = 16
 _PRODUCTS_PER_UPDATE = 100  # What updating one parameter costs, in a forward pass's multiplications.
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
@@ -65,7 +67,8 @@ class Trainer:
         self.threads = 1 if isinstance(loss, Custom) else thread_count(n_jobs, useful)
         cost = 3 * work + _PRODUCTS_PER_UPDATE * (architecture.products + 1000)
         self._steps_per_call = max(1, _PRODUCTS_PER_CALL * self.threads // cost)
-        self._pace = Pace(_PRODUCTS_PER_TRIAL // cost if n_jobs is None else 0)
+        in_doubt = n_jobs is None and cost < _PRODUCTS_SURE_TO_GAIN * self.threads
+        self._pace = Pace(max(_LEAST_TRIAL_STEPS, _PRODUCTS_PER_TRIAL // cost) if in_doubt else sys.maxsize)
         self.layout = Layout(
             architecture,
             parameters,
