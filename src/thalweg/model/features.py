@@ -14,7 +14,7 @@ _BREAKS = 33
 _RANK_SHARE = 0.7
 SOFT_LIMIT = 3.0
 FAR = 1e9  # Beyond this the soft limit is flat, and squares might overflow.
-_VALUES_AT_ONCE, _LEAST_ROWS_AT_ONCE = 2**16, 1000
+_VALUES_AT_ONCE, _LEAST_ROWS_AT_ONCE = 2**16, 64
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -132,12 +132,19 @@ class Features:
             codes[categories] == levels[:, None],
         ]
         np.concatenate(direct, out=x[: sum(map(len, direct))])
-        curves = zip(self.curved.tolist(), self.breaks, self.places, strict=True)
-        for feature, (source, breaks, places) in enumerate(curves, self.direct):
-            x[feature] = np.interp(numbers[source], breaks, places)
+        x[self.direct : self.direct + len(self.curved)] = self._positions(numbers[self.curved])
         many = codes[self.embedded]
         x[self.direct + len(self.curved) :] = np.where(many < self.level_counts[self.embedded, None], many, 0)
         return x
+
+    def _positions(self, values: Array) -> Array:
+        """`np.interp` for every column at once. Counting breaks beats a search's random branches."""
+        piece = (values[:, None] >= self.breaks[:, 1:-1, None]).view(np.uint8).sum(axis=1, dtype=np.uint8)
+        start = piece + _BREAKS * np.arange(len(values))[:, None]
+        low, high, place = self.breaks.take(start), self.breaks.take(start + 1), self.places.take(start)
+        with np.errstate(all="ignore"):
+            share = np.fmin(np.fmax((values - low) / (high - low), 0), 1)  # These also settle 0/0.
+        return np.asarray(place + share * (self.places.take(start + 1) - place))
 
 
 def _sorted_sample(values: Array, rng: np.random.Generator) -> Array:

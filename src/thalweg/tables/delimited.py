@@ -11,6 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from thalweg.tables.limits import check_columns
+
 # In order of preference: the library's own ranking can put garbled Windows-1252 above valid UTF-8.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
@@ -49,9 +51,11 @@ def read_grid(content: bytes, source: str) -> Grid:
     if hint := _EXCEL_HINT.match(text):
         text = text[hint.end() :]
     sample = _whole_lines(text)
+    bare_lines = re.sub(r'"[^"]*"', "", sample).split("\n")
+    check_columns(1 + max(line.count(mark) for line in bare_lines for mark in _SEPARATORS), source)
     separator = _find_separator(sample, source)
     # As wide as the widest early line, so that a title above the header can be told from a broken row.
-    width = 1 + max(line.count(separator) for line in re.sub(r'"[^"]*"', "", sample).split("\n"))
+    width = 1 + max(line.count(separator) for line in bare_lines)
     try:
         grid = pl.read_csv(
             text,

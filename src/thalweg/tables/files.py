@@ -10,10 +10,13 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+from thalweg.tables.limits import check_unpacked
+
 FilePath = str | os.PathLike[str]
 
 STANDARD_INPUT = "-"
 GZIP_MAGIC = b"\x1f\x8b"
+_UNPACKED_AT_ONCE = 2**24
 
 
 def source_name(path: FilePath) -> str:
@@ -33,8 +36,13 @@ def read_blocks(path: FilePath, size: int) -> Iterator[bytes]:
             file: Any = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(open(path, "rb"))
             if not hasattr(file, "peek"):
                 file = io.BufferedReader(io.BytesIO(file.read()))
-            if file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
-                file = stack.enter_context(gzip.open(file))
-            yield from iter(functools.partial(file.read, size), b"")
+            if not file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
+                yield from iter(functools.partial(file.read, size), b"")
+                return
+            packed = 0 if path == STANDARD_INPUT else os.path.getsize(path)
+            file = stack.enter_context(gzip.open(file))
+            while block := file.read(size if size > 0 else _UNPACKED_AT_ONCE):
+                check_unpacked(file.tell(), packed, source_name(path))
+                yield block
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{source_name(path)} is a damaged or incomplete gzip file: {error}") from error

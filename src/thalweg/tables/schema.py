@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from thalweg.tables.column import KINDS, Column
 from thalweg.tables.dates import DATE_PARTS, read_dates
 from thalweg.tables.learn import learn_column
+from thalweg.tables.limits import check_columns
 from thalweg.tables.numbers import INFINITE, read_numbers
 from thalweg.tables.table import Table, quoted
 
@@ -34,6 +35,7 @@ class Schema:
     @classmethod
     def learn(cls, table: Table, *, kinds: Mapping[str, str] | None = None) -> "Schema":
         """Understand each column from these rows. `kinds` overrules the guess for the columns it names."""
+        check_columns(len(table.names), table.title)
         chosen = {table.find(name): kind for name, kind in (kinds or {}).items()}
         for name, kind in chosen.items():
             if kind not in KINDS:

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from thalweg.tables.cells import means_missing
+from thalweg.tables.limits import check_unpacked
 from thalweg.tables.sheet import drop_blank_rows, table_from_sheet
 from thalweg.tables.table import Table
 
@@ -29,7 +30,7 @@ _Errors = dict[int, dict[int, str]]
 
 def read_workbook(content: bytes, source: str) -> Table:
     try:
-        workbook, errors = fastexcel.read_excel(content), _error_cells(content)
+        errors, workbook = _error_cells(content, source), fastexcel.read_excel(content)
         if len(workbook.sheet_names) > 1:
             source += f" (first sheet, {workbook.sheet_names[0]!r})"
         # Names and cells are read apart, because numbers read as text lose digits.
@@ -56,12 +57,13 @@ def _cells(sheet: fastexcel.ExcelSheet, errors: _Errors, skipped: int) -> pl.Dat
     return frame
 
 
-def _error_cells(content: bytes) -> _Errors:
+def _error_cells(content: bytes, source: str) -> _Errors:
     """Those of an .xlsx file. fastexcel reads them as empty, and needs pyarrow to say where they were."""
     errors: _Errors = defaultdict(dict)
     if not zipfile.is_zipfile(stream := io.BytesIO(content)):
         return errors
     with zipfile.ZipFile(stream) as archive:
+        check_unpacked(sum(part.file_size for part in archive.infolist()), len(content), source)
         sheet = archive.read(_first_sheet(archive)) if _BOOK in archive.namelist() else b""
     if b't="e"' in sheet:
         for cell in ElementTree.fromstring(sheet).iterfind(".//{*}c[@t='e']"):
