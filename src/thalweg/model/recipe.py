@@ -86,7 +86,7 @@ class Kind:
 # The two err in opposite ways, and held-out rows decide between them. They were picked together from
 # random settings, on the tables that benchmarks/datasets.py lists as NINE and TUNING.
 SMOOTH = Kind(
-    hidden=(160, 160),
+    hidden=(128, 128),
     activation="gelu",
     epochs=32,
     learning_rate=0.1,
@@ -100,7 +100,7 @@ SMOOTH = Kind(
 STEPPED = Kind(
     hidden=(96, 96, 96),
     activation="gelu",
-    epochs=48,
+    epochs=32,
     learning_rate=0.25,
     value_rate=1.6,
     dropout=0.05,
