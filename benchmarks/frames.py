@@ -1,5 +1,6 @@
 """The estimators from pandas and Polars: what encoding costs, and one row beside a scikit-learn pipeline."""
 
+import statistics
 import time
 import warnings
 from collections.abc import Callable
@@ -54,17 +55,28 @@ def main() -> None:
     from thalweg.model.inputs import TableInputs
 
     Regressor(epochs=1).fit(*mixed_frame("pandas", 100))
-    header("Frame", "Rows", "`fit`, s", "Encoding's share", "`predict`, s", "Out-of-fold RMSE (noise is 0.3)")
+    header(
+        "Frame",
+        "Rows",
+        "`fit`, s",
+        "Encoding's share, first call",
+        "Later calls",
+        "`predict`, s",
+        "Out-of-fold RMSE (noise is 0.3)",
+    )
     for library in ("pandas", "polars"):
         for rows in (1000, 1_000_000):
             x, y = mixed_frame(library, rows)
-            encoding, _ = _timed(TableInputs.learn, x, None, np.random.default_rng(0))
+            first, *later = (
+                _timed(TableInputs.learn, x, None, np.random.default_rng(0))[0] for _ in range(3)
+            )
             fitting, model = _timed(Regressor(random_state=0).fit, x, y)
             row(
                 library,
                 f"{rows:,}",
                 fitting,
-                f"{encoding / fitting:.1%}",
+                f"{first / fitting:.1%}",
+                f"{statistics.mean(later) / fitting:.1%}",
                 _timed(model.predict, x)[0],
                 model.oof_scores_["rmse"],
             )
