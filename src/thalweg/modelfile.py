@@ -15,7 +15,7 @@ from thalweg.files import write_atomically
 
 FORMAT_VERSION = 1
 FilePath = str | os.PathLike[str]
-# A tensor of a type that NumPy lacks gives TypeError or AttributeError.
+# A tensor of a type that NumPy lacks gives TypeError, AttributeError or ValueError.
 _UNREADABLE = (safetensors.SafetensorError, KeyError, TypeError, AttributeError, ValueError, RecursionError)
 
 
@@ -59,11 +59,12 @@ def read(path: FilePath) -> tuple[str, Contents]:
                 )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             kind, settings = described["kind"], described["settings"]
+            is_whole = checksum == _checksum(metadata, tensors)
     except _Newer:
         raise
     except _UNREADABLE as error:
         raise ValueError(f"{path} is not a thalweg model, or it is cut short ({error}).") from None
-    if checksum != _checksum(metadata, tensors):
+    if not is_whole:
         raise ValueError(f"{path} is damaged or was altered: its checksum does not match.")
     return kind, Contents(settings, tensors)
 

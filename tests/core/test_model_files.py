@@ -83,6 +83,8 @@ def test_a_file_altered_anywhere_is_refused(saved):
 
 @pytest.mark.parametrize("dtype", ["I32", "BF16", "F8_E4M3"])
 def test_a_tensor_of_another_type_is_refused(saved, dtype):
+    import onnx  # noqa: F401  It teaches NumPy bfloat16, and the tensor then loads.
+
     whole = saved.read_bytes()
     end = 8 + int.from_bytes(whole[:8], "little")
     header = json.loads(whole[8:end])
