@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from thalweg import checks
 from thalweg.kernels.jit import Floats, Record, Vector, inline, kernel
-from thalweg.kernels.matmul import Matrix, copy_rows
+from thalweg.kernels.matmul import BLOCK_ROWS, Matrix, copy_rows, panel_width
 from thalweg.kernels.simd import (
     at_least,
     at_most,
@@ -16,7 +16,9 @@ from thalweg.kernels.simd import (
     largest_root,
     load,
     load_first,
+    null,
     quick_sqrt,
+    store,
     store_first,
     total,
 )
@@ -40,6 +42,9 @@ class Tensor(Record):
     first: Floats
     second: Floats
     columns: int
+    start: int
+    """Where it starts among all the parameters."""
+    size: int
     rate: float
     """This and the next two are multipliers of the whole network's settings."""
     weight_decay: float
@@ -54,6 +59,8 @@ class Step(NamedTuple):
     epsilon: float
     decoupled_decay: float
     weight_decay: float
+    part: Floats
+    """If not null, nothing moves: the gradient is kept here, laid out like the parameters."""
 
 
 @inline
@@ -64,7 +71,7 @@ def prepare_step(method: Method, rate: float, number: int, weight_decay: float) 
         correction = math.sqrt(1 - method.beta2 ** float(number))
         rate *= correction / (1 - method.beta1 ** float(number))
         epsilon *= 1.0 if method.epsilon_before_correction else correction
-    return Step(method, rate, epsilon, decoupled_decay, weight_decay)
+    return Step(method, rate, epsilon, decoupled_decay, weight_decay, null())
 
 
 @inline
@@ -106,6 +113,14 @@ def update(
 ) -> float:
     """Step the block at (row, column), using up `gradient`. Returns its penalty before the step."""
     start, strength = row * tensor.columns + column, step.weight_decay * tensor.weight_decay
+    if step.part:
+        for line in range(rows):
+            to = step.part + (tensor.start + start + line * tensor.columns)
+            for offset in range(0, columns, lanes()):
+                store_first(
+                    to + offset, load(gradient.data + (line * gradient.step + offset)), columns - offset
+                )
+        return 0.0
     if columns == tensor.columns and rows > 1 and columns < 2 * lanes() and columns % lanes():
         copy_rows(
             gradient, rows, columns, Matrix(gradient.data, columns)
@@ -116,6 +131,23 @@ def update(
     else:
         squares = _step_block(step, step.method.code, tensor, start, gradient, rows, columns)
     return strength * total(squares) if strength else 0.0
+
+
+@kernel
+def update_by_parts(
+    step: Step, tensor: Tensor, parts: Matrix, count: int, first: int, last: int, block: Floats
+) -> float:
+    """Step what the tensor holds of parameters[first:last], by the sum of `count` rows of `parts`."""
+    end, penalty, room = min(last, tensor.start + tensor.size), 0.0, BLOCK_ROWS * panel_width()
+    for start in range(max(first, tensor.start), end, room):
+        length = min(room, end - start)
+        for offset in range(0, length, lanes()):
+            summed = full(0)
+            for part in range(count):
+                summed += load_first(parts.data + (part * parts.step + start + offset), length - offset)
+            store(block + offset, summed)
+        penalty += update(step, tensor, 0, start - tensor.start, Matrix(block, 0), 1, length)
+    return penalty
 
 
 class Optimizer:

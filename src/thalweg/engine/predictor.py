@@ -12,7 +12,8 @@ from thalweg import checks
 from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.data import Rows, SparseRows
-from thalweg.engine.passes import PROGRAM, Inference
+from thalweg.engine.forward import Inference
+from thalweg.engine.passes import PROGRAM
 from thalweg.engine.threads import thread_count
 from thalweg.engine.workspace import Layout
 from thalweg.kernels.program import NULL

@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,8 +12,10 @@ import numpy as np
 from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.data import Examples, SparseRows
-from thalweg.engine.passes import PROGRAM, SLOT, Job
-from thalweg.engine.threads import Pace, thread_count
+from thalweg.engine.division import divide
+from thalweg.engine.passes import PROGRAM
+from thalweg.engine.step import SLOT, Job
+from thalweg.engine.threads import Pace
 from thalweg.engine.workspace import Layout
 from thalweg.kernels import memory
 from thalweg.kernels.program import NULL
@@ -22,12 +23,6 @@ from thalweg.losses import Custom, Loss
 from thalweg.losses.base import rule_for
 from thalweg.optimizers import Method, Optimizer
 
-_PRODUCTS_PER_CALL = 2**30  # Tens of milliseconds, after which Ctrl-C and the time limit are heard.
-_PRODUCTS_PER_THREAD = 350_000  # In a smaller share of a step, threads lose more in waiting than they gain.
-_PRODUCTS_SURE_TO_GAIN = 2**25  # In a larger share, they gain however far apart the cores are.
-_PRODUCTS_PER_TRIAL, _LEAST_TRIAL_STEPS = 2**27, 6
-_ROWS_PER_THREAD = 16
-_PRODUCTS_PER_UPDATE = 100  # What updating one parameter costs, in a forward pass's multiplications.
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
 
 
@@ -61,30 +56,26 @@ class Trainer:
         sparse: bool = False,
     ) -> None:
         self._kernels, self._loss = PROGRAM[parameters.dtype], loss
-        products = architecture.products - sparse * architecture.sizes[0] * architecture.sizes[1]
-        work = batch_size * products + sparse * _PRODUCTS_PER_UPDATE * architecture.parameter_count
-        useful = min(work // _PRODUCTS_PER_THREAD, batch_size // _ROWS_PER_THREAD)
-        self.threads = 1 if isinstance(loss, Custom) else thread_count(n_jobs, useful)
-        cost = 3 * work + _PRODUCTS_PER_UPDATE * (architecture.products + 1000)
-        self._steps_per_call = max(1, _PRODUCTS_PER_CALL * self.threads // cost)
-        in_doubt = n_jobs is None and cost < _PRODUCTS_SURE_TO_GAIN * self.threads
-        self._pace = Pace(max(_LEAST_TRIAL_STEPS, _PRODUCTS_PER_TRIAL // cost) if in_doubt else sys.maxsize)
+        division = divide(architecture, batch_size, 1 if isinstance(loss, Custom) else n_jobs, sparse)
+        tasks, self._threads, self._steps_per_call = division.tasks, division.threads, division.steps_per_call
+        self._pace = Pace(division.trial_steps)
         self.layout = Layout(
             architecture,
             parameters,
             batch_size,
             moments=moments,
-            tasks=self.threads,
+            tasks=tasks,
             paired=bfloat16,
             sparse=sparse,
             gathers=True,
+            parts=division.parts and optimizer is not None,
         )
         self.method = optimizer.method() if optimizer else Method()
-        self._counters = memory.allocate((2 * self.threads + 1) * SLOT, np.int64)
-        self._sums = memory.allocate(self.threads * SLOT, np.float64)
+        self._counters = memory.allocate((2 * tasks + 1) * SLOT, np.int64)
+        self._sums = memory.allocate(tasks * SLOT, np.float64)
         self.job = Job(
             workspace=self.layout.workspace,
-            tasks=self.threads,
+            tasks=tasks,
             batch_size=batch_size,
             loss_scale=1 if loss.sums_outputs else 1 / architecture.outputs,
             method=self.method if optimizer else None,
@@ -97,8 +88,8 @@ class Trainer:
             self.job.set(rule=rule_for(loss, architecture.outputs, parameters.dtype))
 
     def __enter__(self) -> Self:
-        if self.threads > 1:
-            self._pool = ThreadPoolExecutor(self.threads - 1, "thalweg")
+        if self._threads > 1:
+            self._pool = ThreadPoolExecutor(self._threads - 1, "thalweg")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -147,17 +138,18 @@ class Trainer:
     def _call(self, first_batch: int, first_step: int) -> int:
         """Run some steps, and say how many."""
         train, count = self._kernels.train, min(self._steps_per_call, self.batches - first_batch)
-        self._counters.fill(0)
         if not self._pool:
-            train(self.job, first_batch, count, first_step, 0, True)
+            train(self.job, first_batch, count, first_step, 0, 1)
             return count
-        count, alone, began = min(count, self._pace.steps_left), self._pace.alone, time.perf_counter()
-        arguments = (self.job, first_batch, count, first_step)
-        helpers = [
-            self._pool.submit(train, *arguments, thread, False)
-            for thread in range(1, 1 if alone else self.threads)
-        ]
-        train(*arguments, 0, alone)
+        count, began = min(count, self._pace.steps_left), time.perf_counter()
+        threads, arguments = (
+            1 if self._pace.alone else self._threads,
+            (self.job, first_batch, count, first_step),
+        )
+        self._counters.fill(0)
+        self.layout.share_between(threads)
+        helpers = [self._pool.submit(train, *arguments, thread, threads) for thread in range(1, threads)]
+        train(*arguments, 0, threads)
         for helper in helpers:
             helper.result()
         self._pace.record(count, time.perf_counter() - began)

@@ -8,7 +8,7 @@ import numpy as np
 from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.kernels import cpu, memory
-from thalweg.kernels.jit import Record
+from thalweg.kernels.jit import Floats, Record
 from thalweg.kernels.matmul import BLOCK_ROWS
 from thalweg.kernels.tile import PANEL_VECTORS
 from thalweg.layers.activations import ACTIVATIONS, IDENTITY
@@ -30,6 +30,9 @@ class Workspace(Record):
     sparse: Sparse
     scratch: Scratch
     """One for each task."""
+    parts: Floats
+    """If not null, a gradient for each task, of its own rows of the batch."""
+    part_step: int
 
 
 class Layout:
@@ -46,6 +49,7 @@ class Layout:
         paired: bool = False,
         sparse: bool = False,
         gathers: bool = False,
+        parts: bool = False,
     ) -> None:
         self.architecture, self.dtype, self.rows = architecture, parameters.dtype, rows
         self._training, self._tasks, self._sparse = moments is not None, tasks, sparse
@@ -56,11 +60,24 @@ class Layout:
         self.workspace = Workspace(depth=architecture.depth, inputs=architecture.inputs, layers=layers)
         self.layers: list[Layer] = self.workspace.records("layers")
         self.workspace.set(scratch=[self._scratch(paired) for _ in range(tasks)])
+        self._scratches: list[Scratch] = self.workspace.records("scratch")
+        if parts:
+            step = memory.whole_lines(architecture.parameter_count, self.dtype)
+            self.workspace.set(parts=self._floats(tasks * step), part_step=step)
         if architecture.embedding:
             self.workspace.set(lookup=self._lookup(architecture.embedding))
         if sparse:
             self.sparse = Sparse(gradient=self._floats(architecture.inputs * layers[1].step * self._training))
             self.workspace.set(sparse=self.sparse)
+        self.share_between(1)
+
+    def share_between(self, threads: int) -> None:
+        """Prefetching pays only where operands lie in another core's cache, or in a distant one."""
+        crosses_cores = threads > 1 and not self.workspace.parts
+        for scratch in self._scratches:
+            scratch.prefetches = (
+                crosses_cores or self.architecture.products * self.dtype.itemsize > _NEAR_BYTES
+            )
 
     def bind_sparse(self, x: Any) -> None:
         """Point the first layer at a checked CSR matrix."""
@@ -105,7 +122,6 @@ class Layout:
         panel_width = PANEL_VECTORS * cpu.VECTOR_BYTES // self.dtype.itemsize
         paired_width = memory.whole_lines(widest + panel_width, self.dtype) * paired
         return Scratch(
-            prefetches=self._tasks > 1 or self.architecture.products * self.dtype.itemsize > _NEAR_BYTES,
             block=self._floats(BLOCK_ROWS * panel_width),
             panel=self._floats(memory.whole_lines(deepest, self.dtype) * panel_width),
             paired_left=self._floats((self.rows + 1) * paired_width),
@@ -140,10 +156,11 @@ class Layout:
 def _tensors(
     architecture: Architecture, parameters: Array, moments: tuple[Array, Array] | None
 ) -> Mapping[str, Tensor]:
-    tensors = {
-        name: Tensor(values=view, columns=view.shape[-1], rate=1, weight_decay=1, decoupled_decay=1)
-        for name, view in architecture.views(parameters).items()
-    }
+    tensors, start = {}, 0
+    for name, view in architecture.views(parameters).items():
+        tensors[name] = Tensor(values=view, columns=view.shape[-1], start=start, size=view.size)
+        tensors[name].set(rate=1, weight_decay=1, decoupled_decay=1)
+        start += view.size
     for field, flat in zip(("first", "second"), moments or (), strict=False):
         for name, view in architecture.views(flat).items():
             tensors[name].set(**{field: view})

@@ -16,7 +16,7 @@ from thalweg.kernels.matmul import (
     transpose,
 )
 from thalweg.kernels.simd import fma, full, lane_sum, lanes, load_first, null, store
-from thalweg.layers.units import Block, Layer, Scratch, finish_backward, finish_forward
+from thalweg.layers.units import Block, Layer, Scratch, finish_backward, finish_forward, keeps_slopes
 from thalweg.optimizers import Step, Tensor, update
 
 _LEAST_ROWS_TO_PACK = 30  # Fewer rows do not repay a copy of the panel.
@@ -99,7 +99,9 @@ def forward(layer: Layer, source: Matrix, first: int, rows: int, scratch: Scratc
                     rows_from(source, row, 0), block.rows, weights.data, layer.inputs, scratch.block
                 )
             else:
-                written = _written(block, layer.step, layer.output, layer.delta, null())
+                written = _written(
+                    block, layer.step, layer.output, layer.delta if keeps_slopes(layer) else null(), null()
+                )
                 hints = Hints(coming, asked, written, layer.step * scratch.prefetches)
                 asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, hints)
             finish_forward(layer, scratch.block, block, key)

@@ -29,7 +29,7 @@ class Layer(Record):
     step: int
     output: Floats
     delta: Floats
-    """Going forward, d output / d raw. Going backward, that becomes d loss / d raw. Null in inference."""
+    """d loss / d raw. Going forward it holds d output / d raw, if `keeps_slopes`. Null in inference."""
     blend_delta: Floats
     """The same for the blend."""
 
@@ -53,6 +53,17 @@ class Block(NamedTuple):
 
 
 @inline
+def _is_plain(layer: Layer, activation: int) -> bool:
+    return layer.activation == activation and not layer.dropout and not layer.blends
+
+
+@inline
+def keeps_slopes(layer: Layer) -> bool:
+    """The identity has none to keep, and ReLU's slope at its output is its slope at its input."""
+    return bool(layer.delta) and not (_is_plain(layer, RELU) or _is_plain(layer, IDENTITY))
+
+
+@inline
 def _finish(layer: Layer, sums: Floats, block: Block, key: int, activation: int, plain: bool) -> None:
     kept_share = 1 / (1 - layer.dropout)
     for offset in range(0, block.columns, lanes()):
@@ -71,20 +82,19 @@ def _finish(layer: Layer, sums: Floats, block: Block, key: int, activation: int,
                     value, slope = fma(blend, bend, raw), fma(blend, slope - 1, 1)
                     if layer.delta:
                         store(layer.blend_delta + at, bend * kept)
-                value, slope = value * kept, slope * kept
+                value *= kept
+                if layer.delta:
+                    store(layer.delta + at, slope * kept)
             store(layer.output + at, value)
-            if layer.delta:
-                store(layer.delta + at, slope)
 
 
 @kernel
 def finish_forward(layer: Layer, sums: Floats, block: Block, key: int) -> None:
     """From a block of weighted sums to outputs. `key` seeds the dropout."""
-    plain = not layer.dropout and not layer.blends
     # Constant arguments give the cheapest activations loops of their own, free of branches.
-    if plain and layer.activation == RELU:
+    if _is_plain(layer, RELU):
         _finish(layer, sums, block, key, RELU, True)
-    elif plain and layer.activation == IDENTITY:
+    elif _is_plain(layer, IDENTITY):
         _finish(layer, sums, block, key, IDENTITY, True)
     else:
         _finish(layer, sums, block, key, layer.activation, False)
@@ -93,13 +103,18 @@ def finish_forward(layer: Layer, sums: Floats, block: Block, key: int) -> None:
 @inline
 def finish_backward(layer: Layer, slopes: Floats, block: Block) -> None:
     """From a block of d loss / d output to d loss / d raw."""
+    rectifies, kept = _is_plain(layer, RELU), keeps_slopes(layer)
     for offset in range(0, block.columns, lanes()):
         for line in range(block.rows):
             slope = load(slopes + (line * panel_width() + offset))
             at = (block.row + line) * layer.step + block.column + offset
-            store(layer.delta + at, slope * load(layer.delta + at) if layer.biases else slope)
-            if layer.blends:
-                store(layer.blend_delta + at, slope * load(layer.blend_delta + at))
+            if rectifies:
+                slope *= activate(RELU, load(layer.output + at))[1]
+            elif kept:
+                if layer.blends:
+                    store(layer.blend_delta + at, slope * load(layer.blend_delta + at))
+                slope *= load(layer.delta + at)
+            store(layer.delta + at, slope)
 
 
 @inline
@@ -131,12 +146,13 @@ def _descend_by_column_sums(
 
 
 @inline
-def descend_units(step: Step, layer: Layer, rows: int, scratch: Scratch, task: int, tasks: int) -> float:
-    """Update a task's part of the biases and blends."""
-    penalty = _descend_by_column_sums(
-        step, layer.biases, Matrix(layer.delta, layer.step), rows, scratch, task, tasks
-    )
+def descend_units(
+    step: Step, layer: Layer, first: int, rows: int, scratch: Scratch, task: int, tasks: int
+) -> float:
+    """Update a task's share of the biases and blends, by the deltas of the rows from `first`."""
+    deltas = Matrix(layer.delta + first * layer.step, layer.step)
+    penalty = _descend_by_column_sums(step, layer.biases, deltas, rows, scratch, task, tasks)
     if layer.blends:
-        deltas = Matrix(layer.blend_delta, layer.step)
+        deltas = Matrix(layer.blend_delta + first * layer.step, layer.step)
         penalty += _descend_by_column_sums(step, layer.blends, deltas, rows, scratch, task, tasks)
     return penalty

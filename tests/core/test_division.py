@@ -1,0 +1,57 @@
+"""However a step is divided, and whoever runs its tasks, the result is the same."""
+
+import numpy as np
+import pytest
+
+import agreement
+from reference import parameters
+from thalweg import FNN
+from thalweg.engine import threads, trainer
+from thalweg.engine.architecture import Architecture
+from thalweg.engine.division import divide
+
+IN_PARTS = [([17, 99, 27], 201, 2), ([9, 65, 1], 4500, 4), ([33, 40, 35, 3], 2100, 8)]
+
+
+@pytest.mark.parametrize(("sizes", "batch_size", "parts"), IN_PARTS)
+@pytest.mark.parametrize("rest", [0, 1, 50])
+def test_gradients_in_parts_agree_with_the_reference(sizes, batch_size, parts, rest):
+    division = divide(Architecture(tuple(sizes)), batch_size, 1, sparse=False)
+    assert (division.parts, division.tasks) == (True, parts)
+    settings = {"weighted": True, "dtype": "float64", "activation": "relu", "n_jobs": 2}
+    agreement.check(sizes, 2 * batch_size + rest, batch_size=batch_size, **settings)
+
+
+def test_bfloat16_gradients_in_parts_agree_with_the_reference():
+    agreement.check([33, 40, 35, 3], 2101, batch_size=2100, precision="bfloat16", n_jobs=2)
+
+
+class Fickle(threads.Pace):
+    def record(self, steps, seconds):
+        self.alone, self.steps_left = not self.alone, 2
+
+
+@pytest.mark.parametrize(("sizes", "batch_size"), [case[:2] for case in IN_PARTS] + [([70, 130, 65, 3], 101)])
+def test_threads_and_trials_change_no_weight(rng, monkeypatch, sizes, batch_size):
+    def trained(n_jobs):
+        net = FNN(sizes, dropout=0.1, weight_decay=1e-3, random_state=0, n_jobs=n_jobs)
+        history = net.fit(x, x[:, -1:].repeat(sizes[-1], 1), epochs=3, batch_size=batch_size)
+        return parameters(net).tolist(), history.loss, history.penalty
+
+    x = rng.normal(size=(5 * batch_size + 1, sizes[0]))
+    monkeypatch.setattr(threads, "cores", lambda: 3)
+    shared = trained(3)
+    assert trained(1)[0] == trained(2)[0] == shared[0]
+    monkeypatch.setattr(trainer, "Pace", Fickle)
+    assert trained(3) == shared
+
+
+@pytest.mark.parametrize("helpers_gain", [0.5, 2])
+def test_trials_settle_on_the_faster_way_and_notice_a_change(helpers_gain):
+    pace = threads.Pace(10)
+    for gain in (helpers_gain, 1 / helpers_gain):
+        alone = []
+        for _ in range(20_000):
+            alone.append(pace.alone)
+            pace.record(1, 1 if pace.alone else 1 / gain)
+        assert np.mean(alone) == pytest.approx(float(gain < 1), abs=0.06)
