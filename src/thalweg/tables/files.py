@@ -26,7 +26,9 @@ def source_name(path: FilePath) -> str:
 
 def read_bytes(path: FilePath) -> bytes:
     """The whole content, with gzip undone."""
-    return b"".join(read_blocks(path, -1))
+    # Asked for by its size, a file is read with one copy fewer.
+    size = 0 if path == STANDARD_INPUT else os.path.getsize(path)
+    return b"".join(read_blocks(path, max(size, _UNPACKED_AT_ONCE)))
 
 
 def read_blocks(path: FilePath, size: int) -> Iterator[bytes]:
@@ -41,7 +43,7 @@ def read_blocks(path: FilePath, size: int) -> Iterator[bytes]:
                 return
             packed = 0 if path == STANDARD_INPUT else os.path.getsize(path)
             file = stack.enter_context(gzip.open(file))
-            while block := file.read(size if size > 0 else _UNPACKED_AT_ONCE):
+            while block := file.read(min(size, _UNPACKED_AT_ONCE)):
                 check_unpacked(file.tell(), packed, source_name(path))
                 yield block
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:

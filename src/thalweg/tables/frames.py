@@ -103,10 +103,9 @@ def distinct_cells(series: pl.Series) -> Distinct:
         positions = series.rank("dense") - 1
     else:
         # A dictionary of its own numbers the cells from 0, whatever else the process has read.
-        coded = cast_in_parallel(series, pl.Categorical(pl.Categories.random()))
-        values = coded.drop_nulls().unique()
-        values = values.gather(values.to_physical().arg_sort())
-        positions = coded.to_physical()
+        dictionary = pl.Categories.random()
+        coded = cast_in_parallel(series, pl.Categorical(dictionary))
+        values, positions = dictionary.to_series(), coded.to_physical()
     if series.has_nulls():
         return Distinct([*values.to_list(), None], positions.fill_null(len(values)).to_numpy())
     return Distinct(values.to_list(), positions.to_numpy())
