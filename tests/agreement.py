@@ -76,7 +76,7 @@ def check_random_case(seed):
     loss = str(rng.choice([name for name in losses.LOSSES if exact or name not in ("mae", "quantile")]))
     sizes = [int(rng.choice([rng.choice(EDGES), rng.integers(1, 200)])) for _ in range(rng.integers(2, 6))]
     sizes[-1] = {"quantile": 3 * (sizes[-1] // 3 + 1), "cross_entropy": sizes[-1] + 1}.get(loss, sizes[-1])
-    rows = int(rng.integers(1, 300))
+    rows = int(rng.integers(1, 300 if rng.random() < 0.8 else 3000))  # Long batches are summed in parts.
     activations = list(ACTIVATIONS) if exact else SMOOTH
     check(
         sizes,

@@ -22,7 +22,6 @@ from thalweg.model.task import Classes, Values
 from thalweg.streaming.local import Local
 from thalweg.streaming.source import Source
 from thalweg.streaming.survey import Backend
-from thalweg.tables.chunks import Paths
 from thalweg.tables.table import Table, as_table
 
 _estimator = dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -77,7 +76,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def fit_files(
         self,
-        data: Paths,
+        data: Any,
         target: str | Sequence[str],
         *,
         weight: str | None = None,
@@ -86,6 +85,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Train on files or folders of any size, here or on the workers of a Dask `client`.
 
+        With a client, `data` may also be a Dask data frame, or a list of futures or delayed frames.
         `target` and `weight` name columns. `validation`, a file or frame, replaces the held-out rows.
         """
         backend: Backend = Local()

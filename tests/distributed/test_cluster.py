@@ -1,19 +1,21 @@
 import os
 import signal
 import socket
+import threading
 import time
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 
 from loopback import LOOPBACK
 from sorted_rows import cross_entropy, sorted_by_label
-from thalweg import Classifier
+from thalweg import FNN, Classifier
 from thalweg.model.ensemble import Ensemble
 
-distributed = pytest.importorskip("distributed")
+dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
 
 from thalweg.distributed import connect, predict, rounds  # noqa: E402
 
@@ -85,6 +87,34 @@ def test_predictions_come_by_partition_in_order(client, folder, alone):
     parts = client.gather(predict(client, alone, folder, "predict_proba"))
     assert len(parts) >= 3
     np.testing.assert_allclose(np.concatenate(parts), alone.predict_proba(FRAME), atol=1e-5)
+
+
+def test_frames_that_the_workers_hold(client, alone):
+    pieces = [FRAME[:10_000], FRAME[:0], FRAME[10_000:]]
+    delayed = [dask.delayed(pd.DataFrame)(piece.to_dict(as_series=False)) for piece in pieces]
+    model = Classifier(**QUICK).fit_files(delayed, "label", client=client)
+    assert cross_entropy(model) < 1.03 * cross_entropy(alone)
+    first, empty, last = client.gather(predict(client, alone, client.scatter(pieces)))
+    assert empty is None
+    assert np.concatenate([first, last]).tolist() == alone.predict(FRAME).tolist()
+
+
+def test_faults_in_frames_name_their_partition(client):
+    with pytest.raises(ValueError, match="disagree: only partition 0 has 'b'"):
+        Classifier().fit_files(client.scatter([FRAME[:50], FRAME[:50].drop("b")]), "label", client=client)
+    with pytest.raises(ValueError, match="Give a data frame to `fit`"):
+        Classifier().fit_files(FRAME, "label", client=client)
+
+
+def test_a_plain_fit_on_a_worker_keeps_to_its_share_of_threads(client):
+    def helpers():
+        names, x = [], np.ones((512, 128))
+        FNN([128, 256, 1]).fit(
+            x, x[:, 0], epochs=1, batch_size=256, callback=lambda _: names.extend(threading.enumerate())
+        )
+        return [thread.name for thread in names if thread.name.startswith("thalweg")]
+
+    assert client.submit(helpers).result() == []
 
 
 def test_a_search_through_joblib_agrees_with_one_here(client):

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from thalweg.checks import FLOAT32, Array
-from thalweg.distributed.connection import Client, Future, find_partitions, slots
+from thalweg.distributed.connection import Client, Future, slots
+from thalweg.distributed.partitions import find_partitions
 from thalweg.distributed.rounds import Blocks, ClusterEnsemble
 from thalweg.model.checkpoint import Checkpoint
 from thalweg.model.ensemble import Ensemble
@@ -33,15 +34,14 @@ class Cluster:
         self._submit = functools.partial(client.submit, pure=False)
 
     def survey(self, data: Paths, source: Source) -> Survey:
-        partitions = find_partitions(self._client, data)
+        partitions, title = find_partitions(self._client, data)
         samples = [self._submit(_sample, source, each, number) for number, each in enumerate(partitions)]
         while len(samples) > 1:
             samples = [
                 self._submit(Sample.merge, source, *samples[start : start + _SAMPLES_A_MERGE])
                 for start in range(0, len(samples), _SAMPLES_A_MERGE)
             ]
-        files = list(dict.fromkeys(partition.path for partition in partitions))
-        return Survey(source, partitions, require_enough(samples[0].result(), source, files))
+        return Survey(source, partitions, require_enough(samples[0].result(), source, title))
 
     @contextlib.contextmanager
     def ensemble(

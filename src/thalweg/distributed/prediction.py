@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from thalweg.checks import Array
-from thalweg.distributed.connection import Client, Future, find_partitions
-from thalweg.tables.chunks import Partition, Paths
+from thalweg.distributed.connection import Client, Future
+from thalweg.distributed.partitions import find_partitions
+from thalweg.tables.chunks import Partition
 
 
-def predict(client: Client, estimator: Any, data: Paths, method: str = "predict") -> list[Future]:
-    """Futures of a fitted estimator's `method` on each partition of the files, in the order of the rows.
+def predict(client: Client, estimator: Any, data: Any, method: str = "predict") -> list[Future]:
+    """Futures of a fitted estimator's `method` on each partition of the data, in the order of the rows.
 
     A partition with no rows gives None.
     """
@@ -19,7 +20,8 @@ def predict(client: Client, estimator: Any, data: Paths, method: str = "predict"
     on_one_thread.n_jobs = 1
     # Unlike scattered data, a task's result can be made again when its worker is lost.
     function = client.submit(getattr, on_one_thread, method, pure=False)
-    return [client.submit(_apply, function, each, pure=False) for each in find_partitions(client, data)]
+    partitions, _ = find_partitions(client, data)
+    return [client.submit(_apply, function, each, pure=False) for each in partitions]
 
 
 def _apply(function: Any, partition: Partition) -> Array | None:

@@ -17,7 +17,7 @@ from thalweg.streaming.ahead import read_ahead
 from thalweg.streaming.buckets import Buckets, changed_error
 from thalweg.streaming.records import as_examples
 from thalweg.streaming.sample import Sample, require_enough
-from thalweg.streaming.source import Source, rereadable_files
+from thalweg.streaming.source import Source, files_title, rereadable_files
 from thalweg.streaming.survey import Survey
 from thalweg.tables.chunks import Partition, Paths
 from thalweg.training import Feed, Fit
@@ -30,7 +30,7 @@ class Local:
         files = rereadable_files(data)
         partitions = [Partition(path) for path in files]
         sample = Sample.of_partitions(source, enumerate(partitions))
-        return Survey(source, partitions, require_enough(sample, source, files))
+        return Survey(source, partitions, require_enough(sample, source, files_title(files)))
 
     @contextlib.contextmanager
     def ensemble(

@@ -155,8 +155,7 @@ class Sample:
         return replace(self, table=table, keys=self.keys[kept], crowded=frozenset(crowded))
 
 
-def require_enough(sample: Sample | None, source: Source, files: Sequence[str]) -> Sample:
-    title = files[0] if len(files) == 1 else f"the {len(files):,} files from {files[0]} on"
+def require_enough(sample: Sample | None, source: Source, title: str) -> Sample:
     if sample is None or sample.rows < 2:
         raise ValueError(f"Training needs at least two rows with a {quoted(source.targets)} in {title}.")
     return replace(sample, table=replace(sample.table, source=title))

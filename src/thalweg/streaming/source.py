@@ -63,3 +63,8 @@ def rereadable_files(data: Paths) -> list[str]:
         if path == STANDARD_INPUT or (os.stat(path) and not os.path.isfile(path)):
             raise ValueError(f"Streaming reads the data twice, so save {source_name(path)} as a file first.")
     return files
+
+
+def files_title(files: Sequence[str]) -> str:
+    """What a message calls these files."""
+    return files[0] if len(files) == 1 else f"the {len(files):,} files from {files[0]} on"

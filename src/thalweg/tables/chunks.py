@@ -31,6 +31,8 @@ _FOLDER_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", *PARQUET_SUFFIXES)
 
 
 def as_paths(data: Paths) -> list[str]:
+    if hasattr(data, "columns"):  # Its column names would pass for paths.
+        raise ValueError("Expected files. Give a data frame to `fit`, and a Dask one with its `client`.")
     return [os.fspath(data)] if isinstance(data, str | os.PathLike) else [os.fspath(path) for path in data]
 
 
