@@ -7,6 +7,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import xlsxwriter
 
 from thalweg.tables.idx import parse_idx
 from thalweg.tables.read import parse_rows, read_table
@@ -73,7 +74,7 @@ def test_too_many_columns(tmp_path):
 
 def test_a_gzip_file_that_unpacks_without_end_is_refused_in_bounded_memory(tmp_path):
     path = tmp_path / "endless.csv.gz"
-    path.write_bytes(gzip.compress(b"1" * 2**24) * 60)
+    path.write_bytes(gzip.compress(b"1" * 2**24) * 200)
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match="over 200 times its size"):
@@ -88,6 +89,19 @@ def test_a_workbook_that_unpacks_too_far(tmp_path):
         archive.writestr("xl/sharedStrings.xml", bytes(2**28 + 1))
     with pytest.raises(ValueError, match="over 200 times its size"):
         read_table(tmp_path / "large.xlsx")
+
+
+def test_a_stray_cell_far_out_in_a_workbook_is_named_but_formatting_there_is_not(tmp_path):
+    def read(stray):
+        with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_column("A1", ["size", 1, 2])
+            sheet.write("AB700000", stray, book.add_format({"bold": True}))
+        return read_table(tmp_path / "book.xlsx")
+
+    assert len(read(None)) == 2
+    with pytest.raises(ValueError, match="reach column AB and row 700000"):
+        read("note")
 
 
 def damaged(content, rng):

@@ -41,10 +41,9 @@ def read_blocks(path: FilePath, size: int) -> Iterator[bytes]:
             if not file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
                 yield from iter(functools.partial(file.read, size), b"")
                 return
-            packed = 0 if path == STANDARD_INPUT else os.path.getsize(path)
-            file = stack.enter_context(gzip.open(file))
-            while block := file.read(min(size, _UNPACKED_AT_ONCE)):
-                check_unpacked(file.tell(), packed, source_name(path))
+            unpacked = stack.enter_context(gzip.open(file))
+            while block := unpacked.read(min(size, _UNPACKED_AT_ONCE)):
+                check_unpacked(unpacked.tell(), file.tell() if file.seekable() else 0, source_name(path))
                 yield block
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{source_name(path)} is a damaged or incomplete gzip file: {error}") from error

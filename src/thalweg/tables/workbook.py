@@ -23,6 +23,8 @@ logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 _BOOK = "xl/workbook.xml"
 _REFERENCE = re.compile(r"([A-Z]+)(\d+)")
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)\d+"[^>/]*>')
+_CELLS_ALWAYS_READ, _MOST_EMPTINESS = 2**24, 50
 
 _Errors = dict[int, dict[int, str]]
 """The text of error cells by column and then by row, both counted from 0."""
@@ -30,7 +32,9 @@ _Errors = dict[int, dict[int, str]]
 
 def read_workbook(content: bytes, source: str) -> Table:
     try:
-        errors, workbook = _error_cells(content, source), fastexcel.read_excel(content)
+        markup = _sheet_markup(content, source)
+        _refuse_stray_cells(markup, source)
+        errors, workbook = _error_cells(markup), fastexcel.read_excel(content)
         if len(workbook.sheet_names) > 1:
             source += f" (first sheet, {workbook.sheet_names[0]!r})"
         # Names and cells are read apart, because numbers read as text lose digits.
@@ -57,14 +61,33 @@ def _cells(sheet: fastexcel.ExcelSheet, errors: _Errors, skipped: int) -> pl.Dat
     return frame
 
 
-def _error_cells(content: bytes, source: str) -> _Errors:
-    """Those of an .xlsx file. fastexcel reads them as empty, and needs pyarrow to say where they were."""
-    errors: _Errors = defaultdict(dict)
+def _sheet_markup(content: bytes, source: str) -> bytes:
+    """The XML of the first sheet of an .xlsx file, and nothing for other formats."""
     if not zipfile.is_zipfile(stream := io.BytesIO(content)):
-        return errors
+        return b""
     with zipfile.ZipFile(stream) as archive:
         check_unpacked(sum(part.file_size for part in archive.infolist()), len(content), source)
-        sheet = archive.read(_first_sheet(archive)) if _BOOK in archive.namelist() else b""
+        return archive.read(_first_sheet(archive)) if _BOOK in archive.namelist() else b""
+
+
+def _refuse_stray_cells(sheet: bytes, source: str) -> None:
+    """fastexcel allocates the whole rectangle, and ends the process if it cannot."""
+    filled = _FILLED_CELL.findall(sheet)
+    last = _FILLED_CELL.match(sheet, sheet.rfind(b"<c ", 0, sheet.rfind(b"</c>")))
+    if not last:
+        return
+    column = max((letters.decode() for letters in set(filled)), key=_column_index)
+    row = int(_REFERENCE.findall(last[0].decode())[0][1])
+    if row * (_column_index(column) + 1) > max(_CELLS_ALWAYS_READ, _MOST_EMPTINESS * len(filled)):
+        raise ValueError(
+            f"{source} has {len(filled):,} filled cells, but they reach column {column} and row {row}. "
+            "Delete any stray cells outside the table, or save it as CSV"
+        )
+
+
+def _error_cells(sheet: bytes) -> _Errors:
+    """fastexcel reads them as empty, and needs pyarrow to say where they were."""
+    errors: _Errors = defaultdict(dict)
     if b't="e"' in sheet:
         for cell in ElementTree.fromstring(sheet).iterfind(".//{*}c[@t='e']"):
             text, place = cell.findtext("{*}v") or "", _REFERENCE.fullmatch(cell.get("r", ""))
