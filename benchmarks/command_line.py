@@ -38,7 +38,7 @@ def _medians(*commands: tuple[object, ...], turns: int = 5) -> list[float]:
     return list(map(statistics.median, zip(*times[1:], strict=True)))
 
 
-def _reader(path: Path, ours: bool) -> Callable[[], int]:
+def _reader(path: Path, way: str) -> Callable[[], int]:
     import polars as pl
 
     from thalweg.tables.read import read_table
@@ -48,7 +48,10 @@ def _reader(path: Path, ours: bool) -> Callable[[], int]:
         table = read_table(path)
         return len(Schema.learn(table).encode(table).numbers)
 
-    return read_and_encode if ours else lambda: len(pl.read_csv(path))
+    kinds = pl.scan_csv(path).collect_schema()
+    encoded = {name: pl.Categorical() if kind == pl.String else pl.Float64() for name, kind in kinds.items()}
+    ways = {"plain": lambda: len(pl.read_csv(path)), "typed": lambda: len(pl.read_csv(path, schema=encoded))}
+    return ways.get(way, read_and_encode)
 
 
 def timings(folder: Path) -> None:
@@ -66,11 +69,12 @@ def timings(folder: Path) -> None:
         ("-c", "import sklearn.neural_network"),
     )
     row("`thalweg --help`", help_, "The limit", _HELP_SECONDS, help_ / _HELP_SECONDS, "under 1")
-    results = race({ours: Contender(_reader, (large, ours)) for ours in (True, False)})
-    assert results[True].first == results[False].first == _ROWS
-    ours, alone = results[True].seconds, results[False].seconds
+    results = race({way: Contender(_reader, (large, way)) for way in ("ours", "plain", "typed")})
+    assert {result.first for result in results.values()} == {_ROWS}
+    ours, alone, typed = (result.seconds for result in results.values())
     job = f"Read, learn and encode {_ROWS:,} rows of credit"
     row(job, ours, "`polars.read_csv`", alone, ours / alone, "at most 2")
+    row("Polars, told to read floats and categories", typed, "`polars.read_csv`", alone, typed / alone, "")
     beside = "`import sklearn.neural_network`"
     row("`thalweg train` on credit, cache warm", train, beside, sklearn, train / sklearn, "under 3")
 

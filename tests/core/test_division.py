@@ -1,5 +1,7 @@
 """However a step is divided, and whoever runs its tasks, the result is the same."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -55,3 +57,20 @@ def test_trials_settle_on_the_faster_way_and_notice_a_change(helpers_gain):
             alone.append(pace.alone)
             pace.record(1, 1 if pace.alone else 1 / gain)
         assert np.mean(alone) == pytest.approx(float(gain < 1), abs=0.06)
+
+
+def test_ctrl_c_as_a_helper_starts_leaves_it_nothing_to_change(monkeypatch):
+    def start_and_interrupt(thread):
+        start(thread)
+        helpers.append(thread)
+        raise KeyboardInterrupt
+
+    net, start, helpers = FNN([8, 8, 1], n_jobs=2), threading.Thread.start, []
+    before = parameters(net)
+    monkeypatch.setattr(threads, "cores", lambda: 2)
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        net.fit(np.ones((64, 8)), np.ones(64))
+    helpers[0].join(5)
+    assert not helpers[0].is_alive()
+    assert (parameters(net) == before).all()

@@ -5,6 +5,8 @@ import math
 import numbers
 import os
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -63,6 +65,17 @@ def thread_count(n_jobs: int | None, useful: int) -> int:
     settings = (os.environ.get(name, "").split(",")[0].strip() for name in _THREAD_VARIABLES)
     limits = [int(setting) for setting in settings if setting.isdigit() and int(setting)]
     return min(useful, cores(), *limits)
+
+
+def started_pool(threads: int) -> ThreadPoolExecutor:
+    """A pool loses track of a thread if Ctrl-C comes as it starts, so all start before any has work."""
+    pool, all_started = ThreadPoolExecutor(threads, "thalweg"), threading.Event()
+    try:
+        for _ in range(threads):
+            pool.submit(all_started.wait)
+    finally:
+        all_started.set()
+    return pool
 
 
 class Pace:

@@ -15,7 +15,7 @@ from thalweg.engine.data import Examples, SparseRows
 from thalweg.engine.division import divide
 from thalweg.engine.passes import PROGRAM
 from thalweg.engine.step import SLOT, Job
-from thalweg.engine.threads import Pace
+from thalweg.engine.threads import Pace, started_pool
 from thalweg.engine.workspace import Layout
 from thalweg.kernels import memory
 from thalweg.kernels.program import NULL
@@ -89,7 +89,7 @@ class Trainer:
 
     def __enter__(self) -> Self:
         if self._threads > 1:
-            self._pool = ThreadPoolExecutor(self._threads - 1, "thalweg")
+            self._pool = started_pool(self._threads - 1)
         return self
 
     def __exit__(self, *_: object) -> None:
