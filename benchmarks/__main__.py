@@ -26,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"all, or some of: {', '.join(parts)}")
     parser.add_argument("--avx2", action="store_true", help="hold every library in the races to AVX2")
-    parser.add_argument("--seed", type=int, default=2028, help="draws the shapes")
+    parser.add_argument("--seed", type=int, default=2029, help="draws the shapes")
     parser.add_argument("--chart", metavar="FILE.png", help="draw the training speeds")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(parts):

@@ -29,7 +29,8 @@ from {library}.neural_network import MLPClassifier
 warnings.simplefilter("ignore")
 x, y = load_digits(return_X_y=True)
 grid = dict(hidden_layer_sizes=[(50,), (100,), (64, 32)], alpha=[1e-4, 1e-2], learning_rate_init=[1e-3, 3e-3])
-print(GridSearchCV(MLPClassifier(random_state=0), grid, n_jobs=2).fit(x / 16, y).best_score_)
+model = MLPClassifier(random_state=0, max_iter={epochs})
+print(GridSearchCV(model, grid, n_jobs=2).fit(x / 16, y).best_score_)
 """
 
 Run = Callable[[], list[float]]
@@ -88,10 +89,10 @@ def _race(prepare: Callable[..., Run], *arguments: Any, turns: int = _TURNS, **o
     return [best(results, name) for name in ("thalweg", "sklearn", *others)]
 
 
-def _search(library: str) -> tuple[float, float]:
+def _search(library: str, epochs: int) -> tuple[float, float]:
     """The seconds that a whole process takes, and its best score."""
     began = time.perf_counter()
-    script = _SEARCH.format(library=library)
+    script = _SEARCH.format(library=library, epochs=epochs)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     return time.perf_counter() - began, float(done.stdout)
 
@@ -118,9 +119,14 @@ def other_uses() -> None:
         ours, theirs = _race(prepare, turns=turns)
         row(name, ours, theirs, theirs / ours)
     # L-BFGS has already warmed the cache for float64.
-    (ours, our_score), (theirs, their_score) = _search("thalweg"), _search("sklearn")
-    _require_same([our_score], [their_score])
-    row("`GridSearchCV(n_jobs=2)`, digits, 60 fits, whole process", ours, theirs, theirs / ours)
+    for name, epochs in [
+        ("`GridSearchCV(n_jobs=2)`, digits, 60 fits, whole process", 200),
+        ("The same with one epoch a fit", 1),
+    ]:
+        turns = [[_search(library, epochs) for library in ("thalweg", "sklearn")] for _ in range(_TURNS)]
+        (ours, our_score), (theirs, their_score) = np.median(turns, axis=0).tolist()
+        _require_same([our_score], [their_score])
+        row(name, ours, theirs, theirs / ours)
 
 
 def main() -> None:

@@ -87,10 +87,13 @@ def float64() -> None:
 
 def shapes(seed: int) -> None:
     header("Shape", "thalweg", "JAX", "× JAX", "Gain from threads")
+    ratios = []
     for name, workload in untuned(seed).items():
         results = _race(workload, _ours_and_jax(workload))
         ours, jax = results["thalweg", len(CORES)].seconds, best(results, "jax")
-        row(name, ours, jax, jax / ours, results["thalweg", 1].seconds / ours)
+        ratios.append(jax / ours)
+        row(name, ours, jax, ratios[-1], results["thalweg", 1].seconds / ours)
+    print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.3g}×")
 
 
 def _draw(times: Mapping[str, Mapping[str, float]], path: str) -> None:
