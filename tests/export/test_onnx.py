@@ -65,7 +65,8 @@ def test_classes(kind):
 @pytest.mark.parametrize("loss", ["mse", "poisson", "quantile"])
 def test_values(loss, several):
     (frame, _, a, b), (new, feeds, *_) = table(0, 30), table(1, 40)
-    model = Regressor(loss=loss, **QUICK).fit(frame, np.c_[a**2, b + 9] if several else a**2)
+    levels = {"quantiles": (0.1, 0.4, 0.8)} if loss == "quantile" else {}
+    model = Regressor(loss=loss, **levels, **QUICK).fit(frame, np.c_[a**2, b + 9] if several else a**2)
     results = run(model, feeds)
     agree(results[0], model.predict(new))
     if loss == "quantile":

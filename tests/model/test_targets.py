@@ -189,3 +189,15 @@ def test_a_rate_that_the_recipe_chose_is_lowered_until_it_is_stable(rng):
 def test_a_short_fit_keeps_weights_that_do_not_lag(rng):
     x = rng.normal(size=(6000, 2))
     assert Regressor(epochs=2, **QUICK).fit(x, x[:, 0] * x[:, 1]).oof_score_ > 0.95
+
+
+@pytest.mark.parametrize(
+    ("levels", "shares"),
+    [((0.1, 0.9), (0.5, 0.5)), ((0.05, 0.4, 0.8), (0, 0.75, 0.25)), ((0.7, 0.9), (1, 0))],
+)
+def test_without_the_median_among_the_quantiles_predict_reads_between_them(levels, shares):
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    model = Regressor(loss="quantile", quantiles=levels, members=1, epochs=3, random_state=0).fit(
+        x[:, :1], x.sum(axis=1)
+    )
+    np.testing.assert_allclose(model.predict(x[:, :1]), model.predict_quantiles(x[:, :1]) @ shares, atol=1e-9)

@@ -60,11 +60,11 @@ def _add_values(raw: Value, task: Values) -> None:
         np.repeat(array, each) for array in (task.centre, task.spread, task.least, task.most)
     )
     values = (_predict(raw, task.loss, task.outputs) * spread + centre).clip(least, most)
-    # The task's own choice and shaping, applied to column numbers in place of values.
-    columns = np.arange(task.outputs).reshape(1, len(task.centre), each)
-    point = task.point(columns if task.levels else columns[..., 0])[0]
-    graph.output(PREDICTION, values.columns(point), point.shape)
+    shape = [] if task.flat else [len(task.centre)]
+    point = values
     if task.levels:
-        quantiles = columns[0, 0] if task.flat else columns[0]
-        graph.output(QUANTILES, values.columns(quantiles), quantiles.shape)
+        point = values.reshape_rows(len(task.centre), each).apply("MatMul", task.median_shares)
+    graph.output(PREDICTION, point.columns(0) if task.flat else point, shape)
+    if task.levels:
+        graph.output(QUANTILES, values.reshape_rows(*shape, each), [*shape, each])
         graph.note("quantiles", json.dumps(task.levels))

@@ -226,8 +226,14 @@ class Values:
         return np.asarray(values if self.levels else values[..., 0])
 
     def decide(self, prediction: Array) -> Array:
-        """One value for each target: of several quantiles, the one nearest the median."""
-        return prediction[..., np.abs(np.subtract(self.levels, 0.5)).argmin()] if self.levels else prediction
+        """One value for each target: of several quantiles, the median."""
+        return prediction @ self.median_shares if self.levels else prediction
+
+    @property
+    def median_shares(self) -> Array:
+        """The line between the quantiles on either side of the median, or else the nearest one."""
+        place = np.interp(0.5, self.levels, range(len(self.levels)))
+        return np.asarray(np.maximum(0, 1 - np.abs(np.arange(len(self.levels)) - place)))
 
     def point(self, prediction: Array) -> Array:
         """The values, shaped as the target was."""
