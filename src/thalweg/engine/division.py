@@ -23,12 +23,16 @@ class Division(NamedTuple):
     trial_steps: int
 
 
-def divide(architecture: Architecture, batch_size: int, n_jobs: int | None, sparse: bool) -> Division:
+def divide(
+    architecture: Architecture, batch_size: int, n_jobs: int | None, sparse: bool, trains: bool
+) -> Division:
     products = architecture.products - sparse * architecture.sizes[0] * architecture.sizes[1]
     work = batch_size * products + sparse * _PRODUCTS_PER_UPDATE * architecture.parameter_count
     useful = min(work // _PRODUCTS_PER_THREAD, batch_size // _ROWS_PER_THREAD)
     threads = thread_count(n_jobs, useful)
-    parts = 0 if sparse or architecture.embedding else _part_count(architecture, batch_size, useful)
+    # Measuring often runs on one thread, to which parts are only a cost.
+    may_part = trains and not sparse and not architecture.embedding
+    parts = _part_count(architecture, batch_size, useful) if may_part else 0
     threads = min(threads, parts or threads)
     cost = 3 * work + _PRODUCTS_PER_UPDATE * (architecture.products + 1000)
     in_doubt = n_jobs is None and cost < _PRODUCTS_SURE_TO_GAIN * threads

@@ -21,7 +21,7 @@ from thalweg.kernels import memory
 from thalweg.kernels.program import NULL
 from thalweg.losses import Custom, Loss
 from thalweg.losses.base import rule_for
-from thalweg.optimizers import Method, Optimizer
+from thalweg.optimizers import Collect, Method, Optimizer
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
 
@@ -56,7 +56,8 @@ class Trainer:
         sparse: bool = False,
     ) -> None:
         self._kernels, self._loss = PROGRAM[parameters.dtype], loss
-        division = divide(architecture, batch_size, 1 if isinstance(loss, Custom) else n_jobs, sparse)
+        trains = not isinstance(optimizer, Collect | None)
+        division = divide(architecture, batch_size, 1 if isinstance(loss, Custom) else n_jobs, sparse, trains)
         tasks, self._threads, self._steps_per_call = division.tasks, division.threads, division.steps_per_call
         self._pace = Pace(division.trial_steps)
         self.layout = Layout(
@@ -68,7 +69,7 @@ class Trainer:
             paired=bfloat16,
             sparse=sparse,
             gathers=True,
-            parts=division.parts and optimizer is not None,
+            parts=division.parts,
         )
         self.method = optimizer.method() if optimizer else Method()
         self._counters = memory.allocate((2 * tasks + 1) * SLOT, np.int64)
