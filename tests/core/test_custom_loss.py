@@ -82,3 +82,13 @@ def test_a_loaded_model_predicts_and_asks_for_its_function_to_train(data, tmp_pa
         loaded.fit(*data)
     loaded.objective = net.objective
     assert loaded.loss(*data) == net.loss(*data)
+
+
+def test_it_is_given_each_batch_whole(rng):
+    def counted(raw, target):
+        sizes.append(len(raw))
+        return squares(raw, target)
+
+    sizes, x = [], rng.normal(size=(402, 27))
+    FNN([27, 99, 27], loss=losses.Custom(counted), n_jobs=2).fit(x, x, epochs=1, batch_size=250)
+    assert sizes == [250, 152]

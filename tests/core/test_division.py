@@ -18,7 +18,7 @@ IN_PARTS = [([17, 99, 27], 201, 2), ([9, 65, 1], 4500, 4), ([33, 40, 35, 3], 210
 @pytest.mark.parametrize(("sizes", "batch_size", "parts"), IN_PARTS)
 @pytest.mark.parametrize("rest", [0, 1, 50])
 def test_gradients_in_parts_agree_with_the_reference(sizes, batch_size, parts, rest):
-    division = divide(Architecture(tuple(sizes)), batch_size, 1, sparse=False, trains=True)
+    division = divide(Architecture(tuple(sizes)), batch_size, 1, sparse=False, may_part=True)
     assert (division.parts, division.tasks) == (True, parts)
     settings = {"weighted": True, "dtype": "float64", "activation": "relu", "n_jobs": 2}
     agreement.check(sizes, 2 * batch_size + rest, batch_size=batch_size, **settings)

@@ -24,14 +24,13 @@ class Division(NamedTuple):
 
 
 def divide(
-    architecture: Architecture, batch_size: int, n_jobs: int | None, sparse: bool, trains: bool
+    architecture: Architecture, batch_size: int, n_jobs: int | None, sparse: bool, may_part: bool
 ) -> Division:
     products = architecture.products - sparse * architecture.sizes[0] * architecture.sizes[1]
     work = batch_size * products + sparse * _PRODUCTS_PER_UPDATE * architecture.parameter_count
     useful = min(work // _PRODUCTS_PER_THREAD, batch_size // _ROWS_PER_THREAD)
     threads = thread_count(n_jobs, useful)
-    # Measuring often runs on one thread, to which parts are only a cost.
-    may_part = trains and not sparse and not architecture.embedding
+    may_part &= not (sparse or architecture.embedding)
     parts = _part_count(architecture, batch_size, useful) if may_part else 0
     threads = min(threads, parts or threads)
     cost = 3 * work + _PRODUCTS_PER_UPDATE * (architecture.products + 1000)

@@ -56,8 +56,10 @@ class Trainer:
         sparse: bool = False,
     ) -> None:
         self._kernels, self._loss = PROGRAM[parameters.dtype], loss
-        trains = not isinstance(optimizer, Collect | None)
-        division = divide(architecture, batch_size, 1 if isinstance(loss, Custom) else n_jobs, sparse, trains)
+        # Parts are only a cost to one thread, which a custom loss always has and measuring often does.
+        may_part = not isinstance(optimizer, Collect | None) and not isinstance(loss, Custom)
+        n_jobs = 1 if isinstance(loss, Custom) else n_jobs
+        division = divide(architecture, batch_size, n_jobs, sparse, may_part)
         tasks, self._threads, self._steps_per_call = division.tasks, division.threads, division.steps_per_call
         self._pace = Pace(division.trial_steps)
         self.layout = Layout(
