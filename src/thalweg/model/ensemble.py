@@ -15,7 +15,7 @@ from thalweg.checks import FLOAT32, Array
 from thalweg.engine.data import Examples
 from thalweg.engine.predictor import Predictor
 from thalweg.engine.state import State
-from thalweg.engine.threads import thread_count
+from thalweg.engine.threads import started_pool, thread_count
 from thalweg.history import Epoch, History
 from thalweg.kernels import cpu
 from thalweg.losses import Custom
@@ -89,7 +89,7 @@ class Ensemble:
     def run(self, report: Callable[[Status], None] | None = None) -> None:
         """Train every member. `report` is called from this thread, several times a second."""
         self._deadline = time.monotonic() + (self.problem.options.time_limit or math.inf)
-        with concurrent.futures.ThreadPoolExecutor(self._workers, "thalweg") as pool:
+        with started_pool(self._workers) as pool:
             try:
                 waiting = {pool.submit(self._train, index) for index in range(self.recipe.members)}
                 while waiting:
