@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 import distributed
 from thalweg.distributed.connection import Client, Future, slots
 from thalweg.streaming.source import files_title, rereadable_files
-from thalweg.tables.chunks import CHUNK_CELLS, Partition, as_paths, estimate_cells
+from thalweg.tables.chunks import Partition, as_paths, chunk_rows, estimate_cells
 from thalweg.tables.table import Table, as_table
 
 _PARTITION_CELLS = 2**23
@@ -25,9 +25,9 @@ class _Frame:
 
     def chunks(self) -> Iterator[Table]:
         table = replace(as_table(self.frame), source=self.path)
-        size = max(1, CHUNK_CELLS // max(1, len(table.names)))
+        size = chunk_rows(len(table.names))
         for start in range(0, len(table), size):
-            yield table.take(range(start, min(start + size, len(table))))
+            yield table.between(start, start + size)
 
 
 def find_partitions(client: Client, data: Any) -> tuple[list[Partition | Future], str]:

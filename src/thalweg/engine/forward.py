@@ -1,7 +1,7 @@
 """The compiled forward pass, and inference on many rows in one call that allocates nothing."""
 
 from thalweg.engine.workspace import Workspace
-from thalweg.kernels.jit import Floats, Ints, Record, inline, kernel
+from thalweg.kernels.jit import Floats, Ints, Record, kernel
 from thalweg.kernels.matmul import Matrix, rows_from
 from thalweg.kernels.random import mix
 from thalweg.kernels.simd import full, lanes, load_first, no_order, total
@@ -9,13 +9,8 @@ from thalweg.kernels.system import flush_subnormals, set_float_mode
 from thalweg.layers import dense
 from thalweg.layers.embedding import draw_curves, embed
 from thalweg.layers.inputs import gather, sparse_forward
-from thalweg.layers.units import Layer
+from thalweg.layers.units import output_of
 from thalweg.losses.links import apply_link
-
-
-@inline
-def output_of(layer: Layer, first: int) -> Matrix:
-    return Matrix(layer.output + first * layer.step, layer.step)
 
 
 @kernel

@@ -3,18 +3,18 @@
 import math
 from typing import NamedTuple
 
-from thalweg.engine.forward import forward, output_of
+from thalweg.engine.forward import forward
 from thalweg.engine.workspace import Workspace
 from thalweg.kernels.jit import Doubles, Floats, Ints, Record, inline, kernel
-from thalweg.kernels.matmul import Matrix, rows_from
+from thalweg.kernels.matmul import Matrix
 from thalweg.kernels.random import mix
-from thalweg.kernels.simd import line_floats, prefetch
+from thalweg.kernels.simd import line_floats, no_order, null, prefetch
 from thalweg.kernels.system import call_back, flush_subnormals, set_float_mode
 from thalweg.layers import dense
 from thalweg.layers.embedding import descend_embedding, draw_curves
 from thalweg.layers.inputs import clear, sparse_descend
-from thalweg.layers.units import Scratch, descend_units, share
-from thalweg.losses.scoring import Rule, Targets, score_batch
+from thalweg.layers.units import Scratch, delta_of, descend_units, output_of, share
+from thalweg.losses.scoring import Rule, Targets, score
 from thalweg.optimizers import Method, Step, prepare_step, update_by_parts
 from thalweg.schedules import Course, rate_at
 
@@ -69,18 +69,36 @@ def batch_at(job: Job, index: int, step: int) -> Batch:
 
 
 @inline
+def _score_one_output(
+    job: Job, raw: Matrix, delta: Matrix, order: Ints, rows: int, scale: float, room: Floats
+) -> float:
+    """The rows are laid side by side in `room`, 3·rows floats, so that they fill the vectors."""
+    values, weights = room + rows, room + 2 * rows if job.weights else null()
+    for row in range(rows):
+        room[row], values[row] = raw.data[row * raw.step], job.target[order[row]]
+        if weights:
+            weights[row] = job.weights[order[row]]
+    along, line = Targets(values, rows, weights, bool(weights)), Matrix(room, 0)
+    summed = score(job.rule, line, 1, rows, along, no_order(), line if delta.data else delta, scale)
+    for row in range(rows if delta.data else 0):
+        delta.data[row * delta.step] = room[row]
+    return summed
+
+
+@inline
 def _score(job: Job, batch: Batch, first: int, rows: int, scratch: Scratch, outer_mode: int) -> float:
     top, start = job.workspace.layers[job.workspace.depth], batch.start + first
     scale = job.loss_scale / batch.divisor
+    raw, delta = output_of(top, first), delta_of(top, first) if job.method else Matrix(null(), 0)
     if job.custom_loss:
         set_float_mode(outer_mode)
         summed = call_back(job.custom_loss, start, first, rows, scale)
         flush_subnormals()
+    elif top.units == 1 and not job.rule.setting_by_column:
+        summed = _score_one_output(job, raw, delta, job.order + start, rows, scale, scratch.panel)
     else:
-        raw, targets = output_of(top, first), Targets(job.target, job.target_columns, job.weights, False)
-        delta = rows_from(Matrix(top.delta, top.step if job.method else 0), first, 0)
-        order = job.order + start
-        summed = score_batch(job.rule, raw, rows, top.units, targets, order, delta, scale, scratch.panel)
+        targets = Targets(job.target, job.target_columns, job.weights, False)
+        summed = score(job.rule, raw, rows, top.units, targets, job.order + start, delta, scale)
     return summed * job.loss_scale / (batch.rows if job.divisor > 0 else batch.divisor)
 
 
@@ -96,8 +114,7 @@ def _descend_layers(
         if index == 1 and workspace.sparse:
             penalty += sparse_descend(step, layer, workspace.sparse, order, rows, first, last)
         else:
-            source = output_of(workspace.layers[index - 1], first_row)
-            delta = rows_from(Matrix(layer.delta, layer.step), first_row, 0)
+            source, delta = output_of(workspace.layers[index - 1], first_row), delta_of(layer, first_row)
             penalty += dense.descend(
                 step, layer.weights, source, delta, rows, first, last, layer.paired != 0, scratch
             )
@@ -105,6 +122,21 @@ def _descend_layers(
     if workspace.lookup and task == 0:
         x = Matrix(job.x, workspace.inputs)
         penalty += descend_embedding(step, workspace.lookup, x, order, rows, workspace.layers[0], scratch)
+    return penalty
+
+
+@inline
+def _descend_by_parts(job: Job, step: Step, scratch: Scratch, task: int) -> float:
+    """Step a task's share of the parameters, in whole cache lines. Returns their penalty."""
+    workspace, penalty = job.workspace, 0.0
+    parts = Matrix(workspace.parts, workspace.part_step)
+    first, last = share(parts.step // line_floats(), task, job.tasks)
+    first, last = first * line_floats(), last * line_floats()
+    for index in range(1, workspace.depth + 1):
+        layer = workspace.layers[index]
+        for tensor in (layer.weights, layer.biases, layer.blends):
+            if tensor:
+                penalty += update_by_parts(step, tensor, parts, job.tasks, first, last, scratch.block)
     return penalty
 
 
@@ -147,14 +179,7 @@ def descend(job: Job, batch: Batch, task: int) -> bool:
     weight_decay = job.weight_decay / batch.divisor if job.divisor < 0 else job.weight_decay
     step = prepare_step(job.method, rate_at(job.course, batch.step), batch.step + 1, weight_decay)
     if workspace.parts:
-        parts, penalty = Matrix(workspace.parts, workspace.part_step), 0.0
-        first, last = share(workspace.part_step // line_floats(), task, job.tasks)
-        first, last = first * line_floats(), last * line_floats()
-        for index in range(1, workspace.depth + 1):
-            layer = workspace.layers[index]
-            for tensor in (layer.weights, layer.biases, layer.blends):
-                if tensor:
-                    penalty += update_by_parts(step, tensor, parts, job.tasks, first, last, scratch.block)
+        penalty = _descend_by_parts(job, step, scratch, task)
     else:
         penalty = _descend_layers(job, step, job.order + batch.start, 0, batch.rows, scratch, task, job.tasks)
     job.sums[task * SLOT + 1] += penalty * batch.rows

@@ -145,10 +145,8 @@ class Trainer:
             train(self.job, first_batch, count, first_step, 0, 1)
             return count
         count, began = min(count, self._pace.steps_left), time.perf_counter()
-        threads, arguments = (
-            1 if self._pace.alone else self._threads,
-            (self.job, first_batch, count, first_step),
-        )
+        threads = 1 if self._pace.alone else self._threads
+        arguments = (self.job, first_batch, count, first_step)
         self._counters.fill(0)
         self.layout.share_between(threads)
         helpers = [self._pool.submit(train, *arguments, thread, threads) for thread in range(1, threads)]

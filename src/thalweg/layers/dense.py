@@ -16,7 +16,15 @@ from thalweg.kernels.matmul import (
     transpose,
 )
 from thalweg.kernels.simd import fma, full, lane_sum, lanes, load_first, null, store
-from thalweg.layers.units import Block, Layer, Scratch, finish_backward, finish_forward, keeps_slopes
+from thalweg.layers.units import (
+    Block,
+    Layer,
+    Scratch,
+    delta_of,
+    finish_backward,
+    finish_forward,
+    keeps_slopes,
+)
 from thalweg.optimizers import Step, Tensor, update
 
 _LEAST_ROWS_TO_PACK = 30  # Fewer rows do not repay a copy of the panel.
@@ -110,8 +118,7 @@ def forward(layer: Layer, source: Matrix, first: int, rows: int, scratch: Scratc
 @kernel
 def backward(layer: Layer, below: Layer, first: int, rows: int, scratch: Scratch) -> None:
     """Pass delta @ weightsᵀ to the layer below."""
-    delta = Matrix(layer.delta + first * layer.step, layer.step)
-    left = _as_left(delta, rows, layer.units, layer.paired != 0, scratch)
+    left = _as_left(delta_of(layer, first), rows, layer.units, layer.paired != 0, scratch)
     for column in range(0, layer.inputs, panel_width()):
         columns = min(panel_width(), layer.inputs - column)
         panel = weights = Matrix(layer.weights.values + column * layer.units, layer.units)

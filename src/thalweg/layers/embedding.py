@@ -20,7 +20,7 @@ from thalweg.kernels.matmul import (
 from thalweg.kernels.simd import absolute, fma, full, lanes, load, load_first, store, total
 from thalweg.layers.dense import descend
 from thalweg.layers.inputs import add_scaled, clear
-from thalweg.layers.units import Layer, Scratch
+from thalweg.layers.units import Layer, Scratch, delta_of
 from thalweg.optimizers import Step, Tensor, update
 
 MOST_KNOTS = 1024
@@ -249,7 +249,7 @@ def _descend_levels(step: Step, lookup: Lookup, x: Matrix, order: Ints, rows: in
 def descend_embedding(
     step: Step, lookup: Lookup, x: Matrix, order: Ints, rows: int, features: Layer, scratch: Scratch
 ) -> float:
-    delta = Matrix(features.delta, features.step)
+    delta = delta_of(features, 0)
     penalty = _descend_scales(step, lookup, x, order, rows, delta, scratch)
     penalty += _descend_curves(step, lookup, x, order, rows, delta, scratch)
     return penalty + _descend_levels(step, lookup, x, order, rows, delta)

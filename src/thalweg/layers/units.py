@@ -53,6 +53,16 @@ class Block(NamedTuple):
 
 
 @inline
+def output_of(layer: Layer, first: int) -> Matrix:
+    return Matrix(layer.output + first * layer.step, layer.step)
+
+
+@inline
+def delta_of(layer: Layer, first: int) -> Matrix:
+    return Matrix(layer.delta + first * layer.step, layer.step)
+
+
+@inline
 def _is_plain(layer: Layer, activation: int) -> bool:
     return layer.activation == activation and not layer.dropout and not layer.blends
 
@@ -150,7 +160,7 @@ def descend_units(
     step: Step, layer: Layer, first: int, rows: int, scratch: Scratch, task: int, tasks: int
 ) -> float:
     """Update a task's share of the biases and blends, by the deltas of the rows from `first`."""
-    deltas = Matrix(layer.delta + first * layer.step, layer.step)
+    deltas = delta_of(layer, first)
     penalty = _descend_by_column_sums(step, layer.biases, deltas, rows, scratch, task, tasks)
     if layer.blends:
         deltas = Matrix(layer.blend_delta + first * layer.step, layer.step)

@@ -15,8 +15,6 @@ from thalweg.kernels.simd import (
     lanes,
     load_first,
     local_vector,
-    no_order,
-    null,
     store,
     store_first,
     total,
@@ -165,30 +163,3 @@ def score(
             if pending == _VECTORS_PER_SUM:
                 result, summed, pending = result + total(summed), full(0), 0
     return result + total(summed + poison)
-
-
-@inline
-def score_batch(
-    rule: Rule,
-    raw: Matrix,
-    rows: int,
-    columns: int,
-    targets: Targets,
-    order: Ints,
-    gradient: Matrix,
-    scale: float,
-    room: Floats,
-) -> float:
-    """As `score`, but the rows of a single output are first laid side by side in `room`, 3·rows floats."""
-    if columns > 1 or rule.setting_by_column:
-        return score(rule, raw, rows, columns, targets, order, gradient, scale)
-    values, weights = room + rows, room + 2 * rows if targets.weights else null()
-    for row in range(rows):
-        room[row], values[row] = raw.data[row * raw.step], targets.values[order[row]]
-        if weights:
-            weights[row] = targets.weights[order[row]]
-    along, line = Targets(values, rows, weights, bool(weights)), Matrix(room, 0)
-    summed = score(rule, line, 1, rows, along, no_order(), line if gradient.data else gradient, scale)
-    for row in range(rows if gradient.data else 0):
-        gradient.data[row * gradient.step] = room[row]
-    return summed

@@ -74,6 +74,10 @@ def is_chunked(path: str) -> bool:
     return is_delimited(path) or _is_sliceable_parquet(path)
 
 
+def chunk_rows(columns: int) -> int:
+    return max(1, CHUNK_CELLS // max(1, columns))
+
+
 def estimate_cells(path: str) -> int:
     """Roughly how many cells the file holds."""
     if not os.path.isfile(path):
@@ -114,7 +118,7 @@ class Partition:
         with _parquet_errors(self.path):
             rows, columns = _parquet_shape(self.path)
             first, end = (rows * number // self.count for number in (self.number, self.number + 1))
-            size = max(1, CHUNK_CELLS // max(1, columns))
+            size = chunk_rows(columns)
             for start in range(first, end, size):
                 table = as_table(_scan(self.path).slice(start, min(size, end - start)).collect())
                 yield replace(table, lines=table.lines + start + 1, source=self.path)
@@ -148,9 +152,8 @@ class Partition:
         except ValueError as error:
             before, name, fault = str(error).partition(source_name(self.path))
             raise ValueError(before + name + re.sub(r"(?<=\bline )\d+", renumber, fault)) from error
-        first = int(np.searchsorted(table.lines, head_lines, "right"))
-        cells = [table.column(name).slice(first) for name in table.names]
-        return replace(table, cells=cells, lines=table.lines[first:] + shift)
+        table = table.between(int(np.searchsorted(table.lines, head_lines, "right")), len(table))
+        return replace(table, lines=table.lines + shift)
 
 
 def _whole_rows(blocks: Iterable[bytes]) -> Iterator[bytes]:

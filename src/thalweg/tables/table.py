@@ -108,6 +108,14 @@ class Table:
         indices = pl.Series(rows, dtype=pl.get_index_type())
         return replace(self, cells=[series.gather(indices) for series in self.cells], lines=self.lines[rows])
 
+    def between(self, start: int, end: int) -> "Table":
+        """A run of rows, which keep their line numbers. Nothing is copied."""
+        rows = slice(start, end)
+        cells = (
+            self.cells[rows] if isinstance(self.cells, np.ndarray) else [each[rows] for each in self.cells]
+        )
+        return replace(self, cells=cells, lines=self.lines[rows])
+
     def without(self, names: Iterable[str]) -> "Table":
         """The other columns."""
         dropped = {self.find(name) for name in ([names] if isinstance(names, str) else names)}

@@ -32,9 +32,7 @@ _Errors = dict[int, dict[int, str]]
 
 def read_workbook(content: bytes, source: str) -> Table:
     try:
-        markup = _sheet_markup(content, source)
-        _refuse_stray_cells(markup, source)
-        errors, workbook = _error_cells(markup), fastexcel.read_excel(content)
+        errors, workbook = _error_cells(_checked_markup(content, source)), fastexcel.read_excel(content)
         if len(workbook.sheet_names) > 1:
             source += f" (first sheet, {workbook.sheet_names[0]!r})"
         # Names and cells are read apart, because numbers read as text lose digits.
@@ -61,13 +59,15 @@ def _cells(sheet: fastexcel.ExcelSheet, errors: _Errors, skipped: int) -> pl.Dat
     return frame
 
 
-def _sheet_markup(content: bytes, source: str) -> bytes:
+def _checked_markup(content: bytes, source: str) -> bytes:
     """The XML of the first sheet of an .xlsx file, and nothing for other formats."""
     if not zipfile.is_zipfile(stream := io.BytesIO(content)):
         return b""
     with zipfile.ZipFile(stream) as archive:
         check_unpacked(sum(part.file_size for part in archive.infolist()), len(content), source)
-        return archive.read(_first_sheet(archive)) if _BOOK in archive.namelist() else b""
+        sheet = archive.read(_first_sheet(archive)) if _BOOK in archive.namelist() else b""
+    _refuse_stray_cells(sheet, source)
+    return sheet
 
 
 def _refuse_stray_cells(sheet: bytes, source: str) -> None:
