@@ -1,6 +1,6 @@
 """The command line: start-up, reading a large CSV, a whole `train`, and accuracy on Fashion-MNIST.
 
-FASHION_MNIST names the folder of IDX files (Debian: dataset-fashion-mnist). The credit table comes
+FASHION_MNIST names the folder of IDX files (Debian: dataset-fashion-mnist). The tables come
 from `benchmarks.datasets`.
 """
 
@@ -48,33 +48,37 @@ def _reader(path: Path, way: str) -> Callable[[], int]:
         table = read_table(path)
         return len(Schema.learn(table).encode(table).numbers)
 
-    kinds = pl.scan_csv(path).collect_schema()
-    encoded = {name: pl.Categorical() if kind == pl.String else pl.Float64() for name, kind in kinds.items()}
-    ways = {"plain": lambda: len(pl.read_csv(path)), "typed": lambda: len(pl.read_csv(path, schema=encoded))}
-    return ways.get(way, read_and_encode)
+    return read_and_encode if way == "ours" else lambda: len(pl.read_csv(path))
+
+
+def _saved(table: str, folder: Path) -> Path:
+    x, y = datasets.load(table)
+    x.assign(answer=y).to_csv(path := folder / f"{table}.csv", index=False, float_format="%g")
+    return path
+
+
+def reading(folder: Path) -> None:
+    import polars as pl
+
+    header(f"Read, learn and encode {_ROWS:,} rows", "Seconds", "`polars.read_csv`", "Ratio (aim: at most 2)")
+    for table, line_end in [("credit", "\n"), ("diamonds", "\n"), ("churn", "\n"), ("credit", "\r\n")]:
+        rows = pl.read_csv(_saved(table, folder)).sample(_ROWS, with_replacement=True, seed=0)
+        rows.write_csv(large := folder / "large.csv", line_terminator=line_end)
+        results = race({way: Contender(_reader, (large, way)) for way in ("ours", "alone")}, turns=7)
+        assert {result.first for result in results.values()} == {_ROWS}
+        ours, alone = (result.seconds for result in results.values())
+        row(table + ", with Windows line ends" * (line_end != "\n"), ours, alone, ours / alone)
 
 
 def timings(folder: Path) -> None:
-    import polars as pl
-
-    x, y = datasets.load("credit")
-    credit, large = folder / "credit.csv", folder / "large.csv"
-    x.assign(Status=y).to_csv(credit, index=False, float_format="%g")
-    pl.read_csv(credit).sample(_ROWS, with_replacement=True, seed=0).write_csv(large)
-
+    credit = _saved("credit", folder)
     header("Job", "Seconds", "Beside", "Seconds", "Ratio", "Aim")
     help_, train, sklearn = _medians(
         (*_THALWEG, "--help"),
-        (*_THALWEG, "train", credit, "--target", "Status", "--out", folder / "credit.thalweg"),
+        (*_THALWEG, "train", credit, "--target", "answer", "--out", folder / "credit.thalweg"),
         ("-c", "import sklearn.neural_network"),
     )
     row("`thalweg --help`", help_, "The limit", _HELP_SECONDS, help_ / _HELP_SECONDS, "under 1")
-    results = race({way: Contender(_reader, (large, way)) for way in ("ours", "plain", "typed")})
-    assert {result.first for result in results.values()} == {_ROWS}
-    ours, alone, typed = (result.seconds for result in results.values())
-    job = f"Read, learn and encode {_ROWS:,} rows of credit"
-    row(job, ours, "`polars.read_csv`", alone, ours / alone, "at most 2")
-    row("Polars, told to read floats and categories", typed, "`polars.read_csv`", alone, typed / alone, "")
     beside = "`import sklearn.neural_network`"
     row("`thalweg train` on credit, cache warm", train, beside, sklearn, train / sklearn, "under 3")
 
@@ -103,6 +107,7 @@ def fashion_mnist(folder: Path) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         timings(Path(folder))
+        reading(Path(folder))
         fashion_mnist(Path(folder))
 
 

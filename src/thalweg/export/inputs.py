@@ -11,7 +11,7 @@ from thalweg.model.inputs import ImageInputs, TableInputs
 from thalweg.tables.cells import BOOLEANS
 from thalweg.tables.column import UNSEEN, Column
 from thalweg.tables.dates import DAY
-from thalweg.tables.frames import Distinct
+from thalweg.tables.distinct import Distinct
 
 _MISSING_SPELLINGS = ("", "NA", "N/A", "<NA>", "nan", "NaN", "None", "null", "NULL")
 # The calendar repeats every 400 years.

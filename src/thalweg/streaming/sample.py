@@ -53,7 +53,11 @@ class Sample:
     def of_partitions(cls, source: Source, partitions: Iterable[tuple[int, Partition]]) -> "Sample | None":
         """None if the partitions have no rows."""
         parts: list[Sample] = []
-        chunks = ((number, chunk) for number, each in partitions for chunk in source.chunks(each, number))
+        chunks = (
+            (number, chunk)
+            for number, each in partitions
+            for chunk in source.chunks(each, number, as_text=True)
+        )
         limit = 1.0
         for number, chunk in read_ahead(chunks):
             part = cls._of_chunk(chunk, number, parts[-1].crowded if parts else frozenset())

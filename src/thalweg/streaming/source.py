@@ -31,10 +31,10 @@ class Source:
     kinds: Mapping[str, str]
     seed: int
 
-    def chunks(self, partition: Partition, number: int) -> Iterator[Chunk]:
+    def chunks(self, partition: Partition, number: int, *, as_text: bool = False) -> Iterator[Chunk]:
         """Rows with no target, or of weight 0, are left out. `number` tells the partitions apart."""
         rng = np.random.default_rng([self.seed, 4, number])
-        for table in partition.chunks():
+        for table in partition.chunks(as_text=as_text):
             if not isinstance(table, Table):
                 raise ValueError(f"{partition.path} holds images or labels, and only tables are streamed.")
             if not self.targets:

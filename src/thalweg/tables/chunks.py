@@ -103,16 +103,17 @@ class Partition:
         count = max(1, math.ceil(estimate_cells(path) / cells)) if divisible else 1
         return [cls(path, number, count) for number in range(count)]
 
-    def chunks(self) -> Iterator[Table | NDArray[Any]]:
+    def chunks(self, *, as_text: bool = False) -> Iterator[Table | NDArray[Any]]:
+        """`as_text` is as in `read_csv`."""
         if _is_sliceable_parquet(self.path):
             yield from self._parquet_chunks()
             return
         blocks = read_blocks(self.path, BLOCK_BYTES)
         start = list(itertools.islice(blocks, 2))
         if len(start) == 2 and is_delimited(self.path) and not starts_as_idx(start[0]):
-            yield from self._delimited_chunks(itertools.chain(start, blocks), start[0][:2])
+            yield from self._delimited_chunks(itertools.chain(start, blocks), start[0][:2], as_text)
         elif self.number == 0:
-            yield parse_rows(b"".join([*start, *blocks]), self.path)
+            yield parse_rows(b"".join([*start, *blocks]), self.path, as_text=as_text)
 
     def _parquet_chunks(self) -> Iterator[Table]:
         with _parquet_errors(self.path):
@@ -123,7 +124,7 @@ class Partition:
                 table = as_table(_scan(self.path).slice(start, min(size, end - start)).collect())
                 yield replace(table, lines=table.lines + start + 1, source=self.path)
 
-    def _delimited_chunks(self, blocks: Iterator[bytes], mark: bytes) -> Iterator[Table]:
+    def _delimited_chunks(self, blocks: Iterator[bytes], mark: bytes, as_text: bool) -> Iterator[Table]:
         """Each block is parsed below the file's own first lines, and so by the same rules as those."""
         if mark in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
             blocks = (text.encode() for text in codecs.iterdecode(blocks, "utf-16"))
@@ -133,14 +134,14 @@ class Partition:
             owner = min(offset * self.count // size, self.count - 1)
             if owner > self.number:
                 return
-            if owner == self.number and len(table := self._parse(head, block, lines)):
+            if owner == self.number and len(table := self._parse(head, block, lines, as_text)):
                 yield table
             if not head:
                 line_bytes = len(block) // (_count_lines(block) + 1)
                 head = block[: _last_row_end(block[: max(_HEAD_BYTES, _HEAD_LINES * line_bytes)])] or block
             offset, lines = offset + len(block), lines + _count_lines(block)
 
-    def _parse(self, head: bytes, block: bytes, lines_before: int) -> Table:
+    def _parse(self, head: bytes, block: bytes, lines_before: int, as_text: bool) -> Table:
         head_lines = _count_lines(head)
         shift = lines_before - head_lines
 
@@ -148,7 +149,7 @@ class Partition:
             return str(int(found[0]) + shift * (int(found[0]) > head_lines))
 
         try:
-            table = as_table(parse_rows(head + block, self.path))
+            table = as_table(parse_rows(head + block, self.path, as_text=as_text))
         except ValueError as error:
             before, name, fault = str(error).partition(source_name(self.path))
             raise ValueError(before + name + re.sub(r"(?<=\bline )\d+", renumber, fault)) from error

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from thalweg.tables.cells import level_key, loose_key, means_missing
 from thalweg.tables.dates import DATE_PARTS
-from thalweg.tables.frames import Distinct
+from thalweg.tables.distinct import Distinct
 
 KINDS = ("number", "category", "date", "ignore")
 UNSEEN = 0
@@ -51,10 +51,11 @@ class Column:
             return (self.name,)
         return tuple(f"{self.name} ({part})" for part in self.parts)
 
-    def encode_levels(self, distinct: Distinct) -> NDArray[np.int32]:
+    def encode_levels(self, distinct: Distinct, out: NDArray[np.int32] | None = None) -> NDArray[np.int32]:
         """The code of each row."""
         codes = [self._code(level_key(cell)) for cell in distinct.cells]
-        return np.array(codes, dtype=np.int32).take(distinct.positions)
+        # No position is out of range, but checking for one would cost a copy.
+        return np.array(codes, dtype=np.int32).take(distinct.positions, out=out, mode="clip")
 
     def to_json(self) -> dict[str, Any]:
         """This record in JSON's types."""

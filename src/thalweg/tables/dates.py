@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from thalweg.tables.cells import means_missing, tidy
-from thalweg.tables.frames import distinct_cells
+from thalweg.tables.distinct import distinct_cells
 from thalweg.tables.table import Table
 
 Floats = NDArray[np.float64]

@@ -1,9 +1,12 @@
-"""From the bytes of a CSV or TSV file to a grid of text with line numbers."""
+"""From the bytes of a CSV or TSV file to a grid of cells with line numbers."""
 
 import csv
 import io
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import charset_normalizer
 import clevercsv
@@ -17,16 +20,8 @@ from thalweg.tables.limits import check_columns
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_BYTES = 8192
+_SNIFFED_LINES = 30
 _EXCEL_HINT = re.compile(rb'"?sep=."?(?=\n)')
-
-
-class Grid(NamedTuple):
-    """Every row, the header and blank ones included, the line on which each starts, and their text."""
-
-    cells: pl.DataFrame
-    lines: NDArray[np.int64]
-    text: bytes
-    separator: str
 
 
 def to_utf8(content: bytes, source: str) -> bytes:
@@ -46,63 +41,90 @@ def to_utf8(content: bytes, source: str) -> bytes:
     return content.removeprefix("\ufeff".encode())
 
 
-def read_grid(content: bytes, source: str) -> Grid:
-    text = to_utf8(content, source)
-    if hint := _EXCEL_HINT.match(text):
-        text = text[hint.end() :]
-    sample = _whole_lines(text)
-    bare_lines = re.sub(r'"[^"]*"', "", sample).split("\n")
-    check_columns(1 + max(line.count(mark) for line in bare_lines for mark in _SEPARATORS), source)
-    separator = _find_separator(sample, source)
-    # As wide as the widest early line, so that a title above the header can be told from a broken row.
-    width = 1 + max(line.count(separator) for line in bare_lines)
-    try:
-        grid = pl.read_csv(
-            text,
+@dataclass(frozen=True, eq=False)
+class Delimited:
+    """A file's text, and how it is cut into cells."""
+
+    text: bytes
+    separator: str
+    width: int
+    source: str
+
+    @classmethod
+    def of(cls, content: bytes, source: str) -> "Delimited":
+        text = to_utf8(content, source)
+        if hint := _EXCEL_HINT.match(text):
+            text = text[hint.end() :]
+        sample = _whole_lines(text)
+        bare_lines = re.sub(r'"[^"]*"', "", sample).split("\n")
+        check_columns(1 + max(line.count(mark) for line in bare_lines for mark in _SEPARATORS), source)
+        separator = _find_separator(sample, source)
+        # As wide as the widest early line, so that a title above the header can be told from a broken row.
+        return cls(text, separator, 1 + max(line.count(separator) for line in bare_lines), source)
+
+    def parse(self, types: Mapping[str, Any] | None = None, **options: Any) -> pl.DataFrame:
+        """Columns "0", "1" and so on, as text unless among `types`. `options` are for `polars.read_csv`."""
+        return pl.read_csv(
+            self.text,
             has_header=False,
-            separator=separator,
-            schema={str(position): pl.String for position in range(width)},
+            separator=self.separator,
+            schema={**dict.fromkeys(map(str, range(self.width)), pl.String), **(types or {})},
             missing_columns="insert",
             raise_if_empty=False,
+            **options,
         )
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(f"{source}, {_find_fault(text, separator, width) or error}") from error
-    lines = np.arange(1, grid.height + 1)
-    if b'"' in text and text.count(b"\n", 0, -1) >= grid.height:
-        breaks = grid.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)))
-        lines[1:] += breaks.to_series().cum_sum().to_numpy()[:-1]
-    return Grid(grid, lines, text, separator)
+
+    @cached_property
+    def cells(self) -> pl.DataFrame:
+        """Every row as text, the header and blank ones included."""
+        try:
+            return self.parse()
+        except pl.exceptions.PolarsError as error:
+            fault = _find_fault(self.text, self.separator, self.width)
+            raise ValueError(f"{self.source}, {fault or error}") from error
+
+    def lines_of(self, *runs: pl.DataFrame) -> NDArray[np.int64]:
+        """The line on which each row starts, given all the rows in consecutive runs."""
+        lines = np.arange(1, sum(map(len, runs)) + 1)
+        if b'"' in self.text and self.text.count(b"\n", 0, -1) >= len(lines):
+            lines[1:] += np.concatenate([_count_in_rows(run, "\n") for run in runs]).cumsum()[:-1]
+        return lines
+
+    def refuse_short_rows(
+        self, width: int, rows: pl.DataFrame, lines: NDArray[np.int64], all_lines: NDArray[np.int64]
+    ) -> None:
+        """Polars pads a row of fewer than `width` cells, which would hide a lost cell or a cut-off file."""
+        if not rows.to_series(width - 1).has_nulls():
+            return
+        text, separator = np.frombuffer(self.text, np.uint8), ord(self.separator)
+        if b'"' not in self.text and np.count_nonzero(text == separator) == len(all_lines) * (self.width - 1):
+            return
+        ends_empty = rows.to_series(width - 1).is_null()
+        suspects = lines[ends_empty.to_numpy()]
+        breaks = np.flatnonzero(text == ord("\n"))
+        starts = np.r_[np.r_[0, breaks + 1][all_lines - 1], len(text)]
+        separators, at = np.flatnonzero(text == separator), np.searchsorted(all_lines, suspects)
+        counts = 1 + np.searchsorted(separators, starts[at + 1]) - np.searchsorted(separators, starts[at])
+        counts -= _count_in_rows(rows.filter(ends_empty), self.separator)
+        if (short := counts < width).any():
+            raise ValueError(
+                f"{self.source}, line {suspects[short][0]}: {counts[short][0]} of {width} cells. The file "
+                "may be cut short; if not, delete the row or end it with a separator for each empty cell"
+            )
 
 
-def refuse_short_rows(written: Grid, rows: pl.DataFrame, lines: NDArray[np.int64], source: str) -> None:
-    """Polars pads a row that ends before the header does, which would hide a lost cell or a cut-off file."""
-    width = max(position for position, name in enumerate(rows.row(0), 1) if name and name.strip())
-    ends_empty = rows.to_series(width - 1).is_null()
-    if not ends_empty.any():
-        return
-    text = np.frombuffer(written.text, np.uint8)
-    separator = ord(written.separator)
-    if b'"' not in written.text and (
-        np.count_nonzero(text == separator) == written.cells.height * (written.cells.width - 1)
-    ):
-        return
-    suspects = lines[ends_empty.to_numpy()]
-    breaks = np.flatnonzero(text == ord("\n"))
-    starts = np.r_[np.r_[0, breaks + 1][written.lines - 1], len(text)]
-    separators, at = np.flatnonzero(text == separator), np.searchsorted(written.lines, suspects)
-    counts = 1 + np.searchsorted(separators, starts[at + 1]) - np.searchsorted(separators, starts[at])
-    quoted = pl.sum_horizontal(pl.all().str.count_matches(written.separator, literal=True))
-    counts -= rows.filter(ends_empty).select(quoted).to_series().to_numpy()
-    if (short := counts < width).any():
-        raise ValueError(
-            f"{source}, line {suspects[short][0]}: {counts[short][0]} of {width} cells. The file may be cut "
-            "short; if not, delete the row or end it with a separator for each empty cell"
-        )
+def _count_in_rows(rows: pl.DataFrame, mark: str) -> NDArray[np.int64]:
+    """How often each row's text cells hold the mark."""
+    counts = np.zeros(rows.height, np.int64)
+    for series in rows.select(pl.selectors.string().str.count_matches(mark, literal=True).fill_null(0)):
+        counts += series.to_numpy()
+    return counts
 
 
 def _find_separator(sample: str, source: str) -> str:
+    lines = [line for line in sample.replace("\0", "").split("\n") if line][:_SNIFFED_LINES]
     try:
-        dialect = clevercsv.Sniffer().sniff(sample.replace("\0", ""), delimiters=_SEPARATORS)
+        dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=_SEPARATORS)
     except clevercsv.Error as error:
         raise ValueError(f"{source} does not start like a CSV or TSV file: {error}") from error
     return (dialect and dialect.delimiter) or ","

@@ -1,9 +1,11 @@
 """The bytes of a file or of standard input, unpacked."""
 
 import contextlib
+import ctypes
 import functools
 import gzip
 import io
+import mmap
 import os
 import sys
 import zlib
@@ -39,7 +41,7 @@ def read_blocks(path: FilePath, size: int) -> Iterator[bytes]:
             if not hasattr(file, "peek"):
                 file = io.BufferedReader(io.BytesIO(file.read()))
             if not file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
-                yield from iter(functools.partial(file.read, size), b"")
+                yield from iter(functools.partial(_read, file, size), b"")
                 return
             unpacked = stack.enter_context(gzip.open(file))
             while block := unpacked.read(min(size, _UNPACKED_AT_ONCE)):
@@ -47,3 +49,17 @@ def read_blocks(path: FilePath, size: int) -> Iterator[bytes]:
                 yield block
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{source_name(path)} is a damaged or incomplete gzip file: {error}") from error
+
+
+def _read(file: io.BufferedReader, size: int) -> bytes:
+    """`file.read`, into huge pages as NumPy's arrays are: small ones take five times as long to fill."""
+    if size <= _UNPACKED_AT_ONCE or sys.platform != "linux" or not file.peek(1):
+        return file.read(size)
+    content = io.BytesIO(bytes(size))
+    with content.getbuffer() as room:
+        start = ctypes.addressof(ctypes.c_char.from_buffer(room))
+        page = ctypes.c_void_p(start - start % mmap.PAGESIZE)
+        ctypes.CDLL(None).madvise(page, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
+        count = file.readinto(room)
+    content.truncate(count)
+    return content.getvalue()

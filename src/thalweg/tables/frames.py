@@ -1,9 +1,8 @@
 """Columns of NumPy, pandas and Python objects as Polars series, with no need for pyarrow."""
 
-from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,27 +11,7 @@ from numpy.typing import NDArray
 NUMERIC_KINDS = "biuf"
 # Up to here, visiting every cell costs less than the calls that would avoid it.
 FEW_ROWS = 64
-_MANY_ROWS = 20_000
 _NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating)
-
-
-class Distinct(NamedTuple):
-    """Cells, and each row's position among them, so that work on text is done once per spelling."""
-
-    cells: list[Any]
-    positions: NDArray[np.integer[Any]]
-
-    def counted(self) -> Iterator[tuple[Any, int]]:
-        """Each cell with its number of rows."""
-        return zip(self.cells, np.bincount(self.positions).tolist(), strict=True)
-
-
-def cast_in_parallel(series: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """Cast, with null where that fails. `Series.cast` keeps to one thread, but starts sooner."""
-    if len(series) < _MANY_ROWS:
-        return series.cast(dtype, strict=False)
-    query = series.to_frame().lazy().select(pl.all().cast(dtype, strict=False))
-    return query.collect(engine="streaming").to_series()
 
 
 def series_from_numpy(cells: NDArray[Any]) -> pl.Series:
@@ -92,20 +71,3 @@ def _is_absent(cell: object) -> bool:
         return bool(cell != cell)
     # By name, because pandas is not imported.
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
-
-
-def distinct_cells(series: pl.Series) -> Distinct:
-    """The series with each spelling listed once. A short series comes back whole, repeats included."""
-    if len(series) <= FEW_ROWS:
-        return Distinct(series.to_list(), np.arange(len(series)))
-    if series.dtype != pl.String:
-        values = series.drop_nulls().unique().sort()
-        positions = series.rank("dense") - 1
-    else:
-        # A dictionary of its own numbers the cells from 0, whatever else the process has read.
-        dictionary = pl.Categories.random()
-        coded = cast_in_parallel(series, pl.Categorical(dictionary))
-        values, positions = dictionary.to_series(), coded.to_physical()
-    if series.has_nulls():
-        return Distinct([*values.to_list(), None], positions.fill_null(len(values)).to_numpy())
-    return Distinct(values.to_list(), positions.to_numpy())

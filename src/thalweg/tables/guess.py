@@ -8,7 +8,7 @@ import polars as pl
 
 from thalweg.tables.cells import means_missing, parse_amount
 from thalweg.tables.dates import is_date, looks_like_date
-from thalweg.tables.frames import Distinct
+from thalweg.tables.distinct import Distinct
 from thalweg.tables.numbers import is_numeric, is_text, plain_numbers
 from thalweg.tables.table import Table
 
@@ -26,7 +26,7 @@ class Guess(NamedTuple):
 
 def guess_kind(table: Table, name: str) -> Guess:
     """What the column mostly holds. A stray word among numbers is left for their reader to refuse."""
-    series = table.column(name)
+    series = table.stored(name)
     if is_date(series):
         return Guess("date")
     if is_numeric(series):
@@ -47,7 +47,7 @@ def guess_kind(table: Table, name: str) -> Guess:
 
 def unit_of(table: Table, name: str) -> str:
     """The unit written beside every number of the column, if there is one."""
-    series = table.column(name)
+    series = table.stored(name)
     if not is_text(series) or plain_numbers(table, name) is not None:
         return ""
     return _shared_unit(_count_present(table.distinct(name))) or ""

@@ -29,7 +29,7 @@ def learn_column(table: Table, name: str, kind: str | None) -> Column:
     """Understand one column. Given a `kind`, it is neither guessed nor dropped as useless."""
     if kind == "ignore":
         return _ignored(name, "as asked")
-    dtype = table.column(name).dtype
+    dtype = table.stored(name).dtype
     if dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary):
         if kind is not None:
             raise ValueError(f"column {name!r} holds {dtype} cells, which cannot be read as a {kind}")
@@ -52,9 +52,10 @@ def _learn_number(table: Table, name: str, unit: str, may_ignore: bool) -> Colum
         return _ignored(name, reason)
     if may_ignore and _is_numeric_identifier(name, values):
         return _ignored(name, "identifier")
-    first_present = table.column(name)[int(np.isnan(values).argmin())]
+    missing = np.isnan(values)
+    first_present = table.stored(name)[int(missing.argmin())]
     notes = ["true or false"] if level_key(first_present) in BOOLEANS else []
-    description = _describe([f"number in {unit}" if unit else "number", *notes], np.isnan(values).sum())
+    description = _describe([f"number in {unit}" if unit else "number", *notes], np.count_nonzero(missing))
     return Column(name, "number", description, unit=unit)
 
 
@@ -86,9 +87,9 @@ def _learn_category(table: Table, name: str, may_ignore: bool) -> Column:
 
 def _why_useless(values: NDArray[np.float64]) -> str:
     """One value with gaps is not constant: being missing may itself tell something."""
-    if np.isnan(values).all():
-        return "empty"
-    return "constant" if (values == values[0]).all() else ""
+    if np.isnan(values[0]):
+        return "empty" if np.isnan(values).all() else ""
+    return "constant" if values[0] == values[-1] and (values == values[0]).all() else ""
 
 
 def _is_numeric_identifier(name: str, values: NDArray[np.float64]) -> bool:

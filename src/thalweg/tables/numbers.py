@@ -5,7 +5,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from thalweg.tables.cells import decimal_mark_of, means_missing, parse_amount
-from thalweg.tables.frames import cast_in_parallel
 from thalweg.tables.table import Table
 
 INFINITE = "is infinite; give a finite number or leave the cell empty"
@@ -24,15 +23,17 @@ def is_numeric(series: pl.Series) -> bool:
 
 def read_numbers(table: Table, name: str, unit: str = "", advice: str = "") -> NDArray[np.float64]:
     """The column as floats, NaN where missing. `unit` may stand beside each; `advice` ends a refusal."""
-    series = table.column(name)
+    series = table.stored(name)
     if is_text(series):
         values = plain_numbers(table, name)
         if values is None:
             values = _written_numbers(table, name, unit, advice)
     elif isinstance(series.dtype, pl.Duration | pl.Time):
         values = series.cast(pl.Duration("us")).cast(pl.Float64).to_numpy() / 1e6
+    elif series.dtype.is_integer():
+        return _floats(series)
     elif is_numeric(series):
-        values = series.cast(pl.Float64).to_numpy()
+        values = _floats(series)
     else:
         table.refuse(name, series.is_not_null().to_numpy(), "is not a number")
         values = np.full(len(series), np.nan)
@@ -66,12 +67,18 @@ def _cast(text: pl.Series, decimal_mark: str | None) -> NDArray[np.float64] | No
         if text.str.contains(".", literal=True).any():
             return None
         text = text.str.replace(",", ".", literal=True)
-    values = cast_in_parallel(text, pl.Float64())
+    values = text.cast(pl.Float64, strict=False)
     if values.null_count() > text.null_count():
         values = text.str.strip_chars().cast(pl.Float64, strict=False)
         if not all(map(means_missing, text.filter(values.is_null()).unique())):
             return None
-    return values.to_numpy()
+    return _floats(values)
+
+
+def _floats(series: pl.Series) -> NDArray[np.float64]:
+    series = series.cast(pl.Float64)
+    # Left to `to_numpy`, the gaps are filled a cell at a time.
+    return (series.fill_null(np.nan) if series.has_nulls() else series).to_numpy()
 
 
 def _written_numbers(table: Table, name: str, unit: str, advice: str) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Tables from files."""
 
+import functools
 import io
 import json
 from collections.abc import Callable
@@ -11,10 +12,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables.delimited import read_grid, refuse_short_rows, to_utf8
+from thalweg.tables.csv_table import read_csv
+from thalweg.tables.delimited import to_utf8
 from thalweg.tables.files import FilePath, read_bytes, source_name
 from thalweg.tables.idx import parse_idx, starts_as_idx
-from thalweg.tables.sheet import drop_blank_rows, table_from_sheet
 from thalweg.tables.table import Table, as_table
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -38,8 +39,8 @@ def is_delimited(path: FilePath) -> bool:
     return suffix_of(path) not in _READERS
 
 
-def parse_rows(content: bytes, path: FilePath) -> Table | NDArray[Any]:
-    """What `read_rows` makes of a file with this content."""
+def parse_rows(content: bytes, path: FilePath, *, as_text: bool = False) -> Table | NDArray[Any]:
+    """What `read_rows` makes of a file with this content. `as_text` is as in `read_csv`."""
     source = source_name(path)
     if starts_as_idx(content):
         array = parse_idx(content, source)
@@ -48,7 +49,7 @@ def parse_rows(content: bytes, path: FilePath) -> Table | NDArray[Any]:
         if array.size and (array.ndim == 2 or array.dtype.names):
             return _from_file(array, source)
     else:
-        return _table_from(content, path)
+        return _table_from(content, path, as_text)
     if not (array.ndim and array.size):
         raise ValueError(f"{source} has no rows of data")
     return array
@@ -58,26 +59,16 @@ def suffix_of(path: FilePath) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
-def _table_from(content: bytes, path: FilePath) -> Table:
+def _table_from(content: bytes, path: FilePath, as_text: bool = False) -> Table:
     source, suffix = source_name(path), suffix_of(path)
     if not content:
         raise ValueError(f"{source} is empty")
     try:
-        table = _READERS.get(suffix, _read_delimited)(content, source)
+        table = _READERS.get(suffix, functools.partial(read_csv, as_text=as_text))(content, source)
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"{source} cannot be read as a {suffix} file: {error}") from error
     if len(table) == 0:
         raise ValueError(f"{source} has no rows of data")
-    return table
-
-
-def _read_delimited(content: bytes, source: str) -> Table:
-    written = read_grid(content, source)
-    grid, lines = drop_blank_rows(written.cells, written.lines)
-    if grid.is_empty():
-        raise ValueError(f"{source} is empty")
-    table = table_from_sheet(grid.row(0), lines[0], grid.slice(1), lines[1:], source)
-    refuse_short_rows(written, grid, lines, source)
     return table
 
 

@@ -1,11 +1,13 @@
 """What was learned about a table's columns, and the encoding of any table by it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from thalweg.tables.column import KINDS, Column
@@ -16,6 +18,7 @@ from thalweg.tables.numbers import INFINITE, read_numbers
 from thalweg.tables.table import Table, quoted
 
 _FORMAT_VERSION = 1
+_ROWS_FOR_THREADS = 30_000
 
 
 class Encoded(NamedTuple):
@@ -45,8 +48,8 @@ class Schema:
         if isinstance(table.cells, np.ndarray):
             # One transposition costs less than a strided pass for every look at every column.
             table = replace(table, cells=np.asfortranarray(table.cells))
-        columns = tuple(learn_column(table, name, chosen.get(name)) for name in table.names)
-        return cls(columns, table.has_names)
+        kinds_in_order = map(chosen.get, table.names)
+        return cls(_for_columns(learn_column, table, table.names, kinds_in_order), table.has_names)
 
     @property
     def number_names(self) -> list[str]:
@@ -77,16 +80,8 @@ class Schema:
             return Encoded(_matrix_numbers(table, table.cells, names), codes)
 
         numbers = np.empty((len(table), number_count), order="F")
-        number_slots, code_slots = iter(numbers.T), iter(codes.T)
-        for column, name in zip(self._used, names, strict=True):
-            if column.kind == "number":
-                next(number_slots)[:] = read_numbers(table, name, column.unit)
-            elif column.kind == "category":
-                next(code_slots)[:] = column.encode_levels(table.distinct(name))
-            else:
-                seconds = read_dates(table, name, column.day_first).seconds
-                for part in column.parts:
-                    next(number_slots)[:] = DATE_PARTS[part](seconds)
+        slots = [(codes if column.kind == "category" else numbers).T[at] for column, at in self._slots]
+        _for_columns(_encode_column, table, names, self._used, slots)
         return Encoded(numbers, codes)
 
     def match(self, table: Table) -> list[tuple[Column, str]]:
@@ -136,6 +131,16 @@ class Schema:
         return [column for column in self.columns if column.kind != "ignore"]
 
     @cached_property
+    def _slots(self) -> list[tuple[Column, slice]]:
+        """Which of the codes, or of the numbers, each column in use fills."""
+        slots, filled = [], {True: 0, False: 0}
+        for column in self._used:
+            start = filled[is_category := column.kind == "category"]
+            filled[is_category] += len(column.number_names) or 1
+            slots.append((column, slice(start, filled[is_category])))
+        return slots
+
+    @cached_property
     def _used_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self._used)
 
@@ -150,6 +155,26 @@ class Schema:
     @cached_property
     def _is_all_numbers(self) -> bool:
         return all(column.kind == "number" for column in self._used)
+
+
+def _for_columns(work: Callable[..., Any], table: Table, *arguments: Iterable[Any]) -> tuple[Any, ...]:
+    """`map`, on as many threads as Polars has if the table is long. Errors come in the columns' order."""
+    on_table = partial(work, table)
+    if len(table) < _ROWS_FOR_THREADS:
+        return tuple(map(on_table, *arguments))
+    with ThreadPoolExecutor(pl.thread_pool_size(), "thalweg") as pool:
+        return tuple(pool.map(on_table, *arguments))
+
+
+def _encode_column(table: Table, name: str, column: Column, out: NDArray[Any]) -> None:
+    if column.kind == "number":
+        out[0] = read_numbers(table, name, column.unit)
+    elif column.kind == "category":
+        column.encode_levels(table.distinct(name), out[0])
+    else:
+        seconds = read_dates(table, name, column.day_first).seconds
+        for slot, part in zip(out, column.parts, strict=True):
+            slot[:] = DATE_PARTS[part](seconds)
 
 
 def _matrix_numbers(table: Table, matrix: NDArray[Any], names: Sequence[str]) -> NDArray[np.float64]:

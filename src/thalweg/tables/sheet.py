@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -19,6 +18,8 @@ _SAMPLE_CELLS = 2000
 
 def drop_blank_rows(grid: pl.DataFrame, lines: NDArray[np.int64]) -> tuple[pl.DataFrame, NDArray[np.int64]]:
     """The rows that hold anything but spaces, and their lines."""
+    if any(series.dtype != pl.String and not series.has_nulls() for series in grid):
+        return grid, lines
     blank = np.ones(grid.height, dtype=bool)
     for series in grid.iter_columns():
         # A comparison is much cheaper than stripping, and the first column usually settles every row.
@@ -32,7 +33,12 @@ def drop_blank_rows(grid: pl.DataFrame, lines: NDArray[np.int64]) -> tuple[pl.Da
 
 
 def table_from_sheet(
-    header: Sequence[str | None], header_line: int, body: pl.DataFrame, lines: NDArray[np.int64], source: str
+    header: Sequence[str | None],
+    header_line: int,
+    body: pl.DataFrame,
+    lines: NDArray[np.int64],
+    source: str,
+    decimal_mark: str | None,
 ) -> Table:
     """Name the columns of `body`, and refuse a layout that is not one header above rows of data."""
     columns: list[tuple[str, pl.Series]] = []
@@ -52,15 +58,23 @@ def table_from_sheet(
             # pandas and R write row numbers under no name.
             name = "Unnamed: 0"
         columns.append((name, series))
-    table = Table(
-        tuple(name for name, _ in columns), [series for _, series in columns], lines, source, "line"
-    )
+    names, cells = tuple(name for name, _ in columns), [series for _, series in columns]
+    table = Table(names, cells, lines, source, "line", decimal_mark=decimal_mark)
     _refuse_data_as_header(table, header_line)
-    sample = body.head(max(20, _SAMPLE_CELLS // max(1, body.width))).select(pl.selectors.string())
-    cells = {cell for row in sample.iter_rows() for cell in row if cell}
-    table = replace(table, decimal_mark=decimal_mark_of(map(parse_amount, cells)))
     _refuse_totals(table)
     return table
+
+
+def sample_rows(columns: int) -> int:
+    """How many rows `decimal_mark_in` looks at."""
+    return max(20, _SAMPLE_CELLS // max(1, columns))
+
+
+def decimal_mark_in(body: pl.DataFrame) -> str | None:
+    """The decimal mark that the text in the first rows proves, if any."""
+    sample = body.head(sample_rows(body.width)).select(pl.selectors.string())
+    cells = {cell for row in sample.iter_rows() for cell in row if cell}
+    return decimal_mark_of(parse_amount(cell) for cell in cells if not cell.isalnum())
 
 
 def _is_blank(series: pl.Series) -> pl.Series:

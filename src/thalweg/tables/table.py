@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,13 +13,26 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from thalweg.tables.cells import loose_key
-from thalweg.tables.frames import (
-    NUMERIC_KINDS,
-    Distinct,
-    distinct_cells,
-    series_from_numpy,
-    series_from_pandas,
-)
+from thalweg.tables.distinct import Distinct, distinct_cells
+from thalweg.tables.frames import NUMERIC_KINDS, series_from_numpy, series_from_pandas
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    """A file's column that is all numbers. Few callers need its text, so that is fetched on demand."""
+
+    numbers: pl.Series
+    fetch_text: Callable[[], pl.Series]
+
+    @cached_property
+    def text(self) -> pl.Series:
+        return self.fetch_text()
+
+    def gather(self, rows: pl.Series) -> "Parsed":
+        return Parsed(self.numbers.gather(rows), lambda: self.text.gather(rows))
+
+    def __getitem__(self, rows: slice) -> "Parsed":
+        return Parsed(self.numbers[rows], lambda: self.text[rows])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +41,7 @@ class Table:
 
     names: tuple[str, ...]
     # A series for each name, or one numeric matrix, which is then never split into columns to be encoded.
-    cells: Sequence[pl.Series] | NDArray[Any]
+    cells: Sequence[pl.Series | Parsed] | NDArray[Any]
     # Each row's line in its file, or its position in the original data.
     lines: NDArray[np.int64]
     source: str = ""
@@ -83,10 +96,13 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         """The cells of one column."""
-        position = self.positions[self.find(name)]
-        if isinstance(self.cells, np.ndarray):
-            return series_from_numpy(self.cells[:, position])
-        return self.cells[position]
+        cells = self._cells(name)
+        return cells.text if isinstance(cells, Parsed) else cells
+
+    def stored(self, name: str) -> pl.Series:
+        """As `column`, or its numbers if they are already parsed: for when spelling does not matter."""
+        cells = self._cells(name)
+        return cells.numbers if isinstance(cells, Parsed) else cells
 
     def distinct(self, name: str) -> Distinct:
         """The spellings in one column, and which of them each row has."""
@@ -142,6 +158,12 @@ class Table:
         """Raise `cell_error` for the first faulty row, if there is one."""
         if faulty.any():
             raise self.cell_error(name, int(faulty.argmax()), problem)
+
+    def _cells(self, name: str) -> pl.Series | Parsed:
+        position = self.positions[self.find(name)]
+        if isinstance(self.cells, np.ndarray):
+            return series_from_numpy(self.cells[:, position])
+        return self.cells[position]
 
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:

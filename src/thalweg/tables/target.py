@@ -9,7 +9,8 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from thalweg.tables.cells import BOOLEANS, level_key, means_missing, parse_amount, tidy
-from thalweg.tables.frames import distinct_cells, series_from_numpy
+from thalweg.tables.distinct import distinct_cells
+from thalweg.tables.frames import series_from_numpy
 from thalweg.tables.guess import guess_kind, unit_of
 from thalweg.tables.numbers import is_text, plain_numbers, read_complete, read_numbers
 from thalweg.tables.table import Table, quoted
@@ -40,7 +41,7 @@ def read_weights(table: Table, name: str, *, is_whole: bool = True) -> NDArray[n
 def missing_targets(table: Table, name: str) -> NDArray[np.bool_]:
     """Which rows have no target. NA is a label among words and codes, but a gap among numbers."""
     name = table.find(name)
-    series = table.column(name)
+    series = table.stored(name)
     if series.dtype.is_float():
         return np.asarray(np.isnan(series.to_numpy()))
     if not is_text(series):

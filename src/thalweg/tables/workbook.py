@@ -15,7 +15,7 @@ import polars as pl
 
 from thalweg.tables.cells import means_missing
 from thalweg.tables.limits import check_unpacked
-from thalweg.tables.sheet import drop_blank_rows, table_from_sheet
+from thalweg.tables.sheet import decimal_mark_in, drop_blank_rows, table_from_sheet
 from thalweg.tables.table import Table
 
 # Otherwise every empty column of a sheet prints a notice about its type.
@@ -45,7 +45,7 @@ def read_workbook(content: bytes, source: str) -> Table:
         cells = _cells(body, errors, header_line)[lines[1:] - header_line - 1]
     except (fastexcel.FastExcelError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise ValueError(f"{source} cannot be read as a workbook: {error}") from error
-    return table_from_sheet(text.row(0), header_line, cells, lines[1:], source)
+    return table_from_sheet(text.row(0), header_line, cells, lines[1:], source, decimal_mark_in(cells))
 
 
 def _cells(sheet: fastexcel.ExcelSheet, errors: _Errors, skipped: int) -> pl.DataFrame:
