@@ -30,6 +30,7 @@ FILES = {
     **{f"row {row!r}": [HEADER, *ROWS, row, *ROWS, "1,inf,1,a"] for row in LATE_ROWS},
     **{f"last row {row!r}": [HEADER, *ROWS, row] for row in LATE_ROWS},
     "blank first": ["", HEADER, *ROWS],
+    "separator hint": ["sep=,", HEADER, *ROWS, "", ""],
     "title": ["Sales", HEADER, *ROWS],
     "no header": ROWS,
     "years as names": ["2020,2021,2022,2023", *(row.replace("a", "1").replace("b", "2") for row in ROWS)],
@@ -64,7 +65,10 @@ def all_files_are_long(monkeypatch):
 @pytest.mark.parametrize("form", FILES)
 def test_parsing_numbers_at_once_gives_what_the_text_does(all_files_are_long, form):
     content = "\n".join(FILES[form]).encode()
-    assert outcome(content, as_text=False) == outcome(content, as_text=True)
+    wanted = outcome(content, as_text=True)
+    assert outcome(content, as_text=False) == wanted
+    for as_text in (False, True):
+        assert outcome(content.replace(b"\n", b"\r\n"), as_text) == wanted
 
 
 def test_a_long_file_keeps_its_spellings_when_it_is_gone(tmp_path):

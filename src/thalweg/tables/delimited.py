@@ -21,11 +21,12 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_BYTES = 8192
 _SNIFFED_LINES = 30
-_EXCEL_HINT = re.compile(rb'"?sep=."?(?=\n)')
+_EXCEL_HINT = re.compile(rb'"?sep=."?(?=\r?\n)')
+_LONE_RETURN = re.compile(rb"\r(?!\n)")  # Polars reads \r\n itself, sooner than it can be replaced.
 
 
 def to_utf8(content: bytes, source: str) -> bytes:
-    """Text as UTF-8, with no byte-order mark and with \\n for every line end."""
+    """Text as UTF-8, with no byte-order mark. Each line ends in \\n, and no cell holds a \\r."""
     # Where no byte is above 127, the start shows all there is to see, and a long file need not be decoded.
     evidence = content[:_SAMPLE_BYTES] if content.isascii() else content
     matches = charset_normalizer.from_bytes(
@@ -36,7 +37,7 @@ def to_utf8(content: bytes, source: str) -> bytes:
         content = content.decode(encoding).encode()
     if encoding is None or content.count(b"\0", 0, _SAMPLE_BYTES) > min(len(content), _SAMPLE_BYTES) / 4:
         raise ValueError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8")
-    if b"\r" in content:
+    if b"\r" in content and (b'"' in content or _LONE_RETURN.search(content)):
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return content.removeprefix("\ufeff".encode())
 
@@ -133,7 +134,7 @@ def _find_separator(sample: str, source: str) -> str:
 def _whole_lines(text: bytes) -> str:
     """The start of the text: two lines at least, however wide the table."""
     end = text.find(b"\n", max(_SAMPLE_BYTES, text.find(b"\n") + 1))
-    return (text if end < 0 else text[:end]).decode(errors="replace")
+    return (text if end < 0 else text[:end]).decode(errors="replace").replace("\r", "")
 
 
 def _find_fault(text: bytes, separator: str, width: int) -> str | None:
