@@ -59,7 +59,7 @@ def outcome(content, as_text):
 
 @pytest.fixture
 def all_files_are_long(monkeypatch):
-    monkeypatch.setattr(csv_table, "_LONG_BYTES", 0)
+    monkeypatch.setattr(csv_table, "_LONG_BYTES_A_COLUMN", 0)
 
 
 @pytest.mark.parametrize("form", FILES)
@@ -122,3 +122,24 @@ def test_columns_on_threads_give_the_same_encoding_and_the_first_error():
     with pytest.raises(ValueError, match="column 'real'"):
         schema.encode(as_table(long.with_columns(real=pl.lit("oops"), whole=np.inf)))
     assert threading.active_count() == threads
+
+
+@pytest.mark.parametrize(
+    ("spell", "description"),
+    [
+        (lambda row: f"user-{row}", "ignored: identifier"),
+        (lambda row: f"user-{row // 2}", "category, 25,000 levels"),
+        (lambda row: f"${row:,}.50", "number in $"),
+        (lambda row: str(np.datetime64("2024-01-01T00:00:00") + 61 * row), "date"),
+    ],
+)
+def test_a_long_column_of_many_spellings_is_understood(spell, description):
+    table = as_table(pl.DataFrame({"a": [*map(spell, range(50_000))]}))
+    assert Schema.learn(table).columns[0].description == description
+
+
+def test_one_word_among_many_spellings_of_numbers_is_named():
+    cells = [f"${row:,}.50" for row in range(50_000)]
+    cells[31_415] = "ask"
+    with pytest.raises(ValueError, match="row 31415, column 'a': 'ask' is not a number"):
+        Schema.learn(as_table(pl.DataFrame({"a": cells})))

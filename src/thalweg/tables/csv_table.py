@@ -14,14 +14,15 @@ from thalweg.tables.delimited import Delimited
 from thalweg.tables.sheet import decimal_mark_in, drop_blank_rows, sample_rows, table_from_sheet
 from thalweg.tables.table import Parsed, Table
 
-_LONG_BYTES = 2**20
+_LONG_BYTES_A_COLUMN = 2**15
 _COLUMNS_READ_ALONE = 3  # Each costs a pass over the file, so any more come in one pass together.
 
 
 def read_csv(content: bytes, source: str, *, as_text: bool = False) -> Table:
     """`as_text` changes only the speed: it is for a caller who will want every cell as written."""
     file = Delimited.of(content, source)
-    if not as_text and len(file.text) >= _LONG_BYTES and (parts := _parse_numbers(file)):
+    is_long = len(file.text) >= _LONG_BYTES_A_COLUMN * file.width
+    if is_long and not as_text and (parts := _parse_numbers(file)):
         top, body = parts
         all_lines = file.lines_of(top.head(1), body)
         body, lines = drop_blank_rows(body, all_lines[1:])

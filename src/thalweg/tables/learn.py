@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from thalweg.tables.cells import BOOLEANS, level_key
 from thalweg.tables.column import Column
 from thalweg.tables.dates import DATE_PARTS, read_dates
-from thalweg.tables.guess import guess_kind, unit_of
+from thalweg.tables.guess import guess_kind, unit_of, varied_sample
 from thalweg.tables.numbers import read_numbers
 from thalweg.tables.table import Table
 
@@ -19,6 +19,7 @@ _IDENTIFIER_NAME = re.compile(
 )
 # With fewer rows, an ordinary column is often all distinct by chance.
 _IDENTIFIER_ROWS = 20
+_DISTINCT_SHARE = 0.98
 _MIXED_ADVICE = (
     ", but the column looks numeric. Correct or empty the cell, delete the row if it holds units or a note, "
     "or set the column's kind to category"
@@ -71,6 +72,9 @@ def _learn_date(table: Table, name: str, may_ignore: bool) -> Column:
 
 
 def _learn_category(table: Table, name: str, may_ignore: bool) -> Column:
+    series = table.column(name)
+    if may_ignore and varied_sample(series) is not None and series.n_unique() > _DISTINCT_SHARE * len(series):
+        return _ignored(name, "identifier")
     counts: Counter[str] = Counter()
     for cell, count in table.distinct(name).counted():
         counts[level_key(cell)] += count
@@ -78,7 +82,7 @@ def _learn_category(table: Table, name: str, may_ignore: bool) -> Column:
     level_count, present = len(counts) - bool(missing), len(table) - missing
     if may_ignore and len(counts) == 1:
         return _ignored(name, "empty" if missing else "constant")
-    if may_ignore and present >= _IDENTIFIER_ROWS and level_count > 0.98 * present:
+    if may_ignore and present >= _IDENTIFIER_ROWS and level_count > _DISTINCT_SHARE * present:
         return _ignored(name, "identifier")
     levels = tuple(sorted(counts, key=lambda level: (-counts[level], level)))
     notes = ["category", f"{level_count:,} level{'' if level_count == 1 else 's'}"]
