@@ -8,10 +8,12 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import neural_network as theirs
+from sklearn.datasets import load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
 from thalweg import neural_network as ours
+from thalweg.neural_network.randomness import epoch_shuffler
 
 NAMES = ["MLPClassifier", "MLPRegressor"]
 GRID = {
@@ -159,10 +161,25 @@ def test_estimator_contract(name):
     assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
 
 
-def test_only_scikit_learn_caps_the_loss_of_a_confident_mistake(problems):
-    losses = []
-    for model in problems["binary"].pair(hidden_layer_sizes=(), alpha=0):
-        model.partial_fit([[1.0]], [1], classes=[0, 1])
-        model.coefs_[0][...], model.intercepts_[0][...] = -120, 0
-        losses.append(model.partial_fit([[1.0]], [1]).loss_)
-    assert losses == pytest.approx([120, -np.log(np.finfo(float).eps)])
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-6), ("float32", 1e-3)])
+def test_confident_mistakes_on_unscaled_inputs_cost_the_same(problems, kind, dtype, tolerance):
+    problem = problems[kind]
+    mine, reference = (model.fit((problem.x * 300).astype(dtype), problem.y) for model in problem.pair())
+    assert reference.loss_curve_[0] > 3
+    np.testing.assert_allclose(mine.loss_curve_, reference.loss_curve_, tolerance)
+
+
+def test_lbfgs_recovers_from_confident_mistakes():
+    x, y = load_wine(return_X_y=True)
+    assert ours.MLPClassifier(solver="lbfgs", random_state=0).fit(x, y).score(x, y) > 0.8
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 64, 65, 1000, 70_000])
+def test_shuffles_drawn_in_bulk_are_numpys(rows):
+    order, wanted, rng = np.arange(rows), np.arange(rows), np.random.RandomState(5)
+    shuffle = epoch_shuffler(5, np.random.RandomState(5), np.dtype(float))
+    for _ in range(30):
+        shuffle(order)
+        rng.shuffle(wanted)
+        np.testing.assert_array_equal(order, wanted)

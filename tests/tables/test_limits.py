@@ -2,6 +2,8 @@
 
 import gzip
 import struct
+import subprocess
+import sys
 import tracemalloc
 import zipfile
 
@@ -82,6 +84,13 @@ def test_a_gzip_file_that_unpacks_without_end_is_refused_in_bounded_memory(tmp_p
         assert tracemalloc.get_traced_memory()[1] < 400e6
     finally:
         tracemalloc.stop()
+
+
+def test_so_is_one_from_a_pipe():
+    program = "from thalweg.tables.read import read_table; read_table('-')"
+    packed = gzip.compress(b"1" * 2**24) * 20
+    ended = subprocess.run([sys.executable, "-c", program], input=packed, capture_output=True, check=False)
+    assert b"standard input unpacks to over 256 MB" in ended.stderr
 
 
 def test_a_workbook_that_unpacks_too_far(tmp_path):

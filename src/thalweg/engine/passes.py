@@ -4,7 +4,7 @@ from thalweg.engine.forward import all_finite, infer
 from thalweg.engine.step import SLOT, Batch, Job, batch_at, descend, propagate
 from thalweg.kernels.jit import inline, kernel
 from thalweg.kernels.program import Program
-from thalweg.kernels.random import shuffle
+from thalweg.kernels.random import shuffle, shuffle_by_words
 from thalweg.kernels.system import (
     exchange_if,
     flush_subnormals,
@@ -68,4 +68,4 @@ def train(job: Job, first_batch: int, batches: int, first_step: int, thread: int
     set_float_mode(outer_mode)
 
 
-PROGRAM = Program("engine", train, infer, shuffle, all_finite, companion=arrays.PROGRAM)
+PROGRAM = Program("engine", train, infer, shuffle, shuffle_by_words, all_finite, companion=arrays.PROGRAM)

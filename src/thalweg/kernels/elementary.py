@@ -78,6 +78,12 @@ def _largest_exponent(code: Builder) -> Vector:
     return code.vector(float(_format(code)[1].maxexp))
 
 
+@primitive
+def epsilon(code: Builder) -> Vector:
+    """The gap between 1 and the next larger float."""
+    return code.vector(float(_format(code)[1].eps))
+
+
 @inline
 def _reduced(x: Vector) -> tuple[Vector, Vector]:
     """n and exp(r) − 1, where x = n·ln 2 + r."""

@@ -1,9 +1,9 @@
-"""Random numbers as functions of a counter, so that no thread count or restart changes them."""
+"""Random choices as functions of a counter or of given words, so that no thread count changes them."""
 
 import numpy as np
 from llvmlite import ir
 
-from thalweg.kernels.jit import Builder, Ints, Vector, inline, kernel, primitive
+from thalweg.kernels.jit import Builder, Codes, Ints, Vector, inline, kernel, primitive
 from thalweg.kernels.simd import INT32, lane_numbers, spread
 
 
@@ -34,3 +34,23 @@ def shuffle(rows: Ints, order: Ints, count: int, seed: int, epoch: int) -> None:
         other = int((mix(key, position) >> 11) * 2.0**-52 * (position + 1))
         order[position] = order[other]
         order[other] = rows[position] if rows else position
+
+
+@kernel
+def shuffle_by_words(order: Ints, progress: Ints, words: Codes, count: int) -> None:
+    """Swap as NumPy's `RandomState.shuffle` does, given its random words, until they or the rows run out.
+
+    `progress` holds the last position that is not yet settled, and how many words have been used.
+    """
+    position, used, mask = progress[0], progress[1], 2**32 - 1
+    while position > 0 and used < count:
+        while position <= mask >> 1:
+            mask >>= 1
+        for word in range(used, min(count, used + position - (mask >> 1))):
+            # A word that is too large swaps a row with itself: a branch here would often be guessed wrong.
+            drawn = words[word] & mask
+            other = min(drawn, position)
+            order[position], order[other] = order[other], order[position]
+            position -= drawn <= position
+            used += 1
+    progress[0], progress[1] = position, used

@@ -7,11 +7,16 @@ import numpy as np
 
 from thalweg import checks
 from thalweg.checks import Array
-from thalweg.kernels.elementary import decay, log, log1p
+from thalweg.kernels.elementary import decay, epsilon, log, log1p, logistic
 from thalweg.kernels.jit import Vector, inline
-from thalweg.kernels.simd import absolute, fma, where
+from thalweg.kernels.simd import absolute, at_least, fma, where
 from thalweg.losses.base import Loss
-from thalweg.losses.scoring import CLASSES_FROM_PROBABILITIES, CLASSES_FROM_RAW, ROW_SUM_TOLERANCE
+from thalweg.losses.scoring import (
+    CLASSES_CLIPPED,
+    CLASSES_FROM_PROBABILITIES,
+    CLASSES_FROM_RAW,
+    ROW_SUM_TOLERANCE,
+)
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,24 @@ class BinaryCrossEntropyOfProbabilities(_ClassLoss):
 class CrossEntropyOfProbabilities(CrossEntropy):
     code = CLASSES_FROM_PROBABILITIES
     raw_bounds = (0, 1)
+
+
+class ClippedBinaryCrossEntropy(BinaryCrossEntropy):
+    """As scikit-learn reports it, for targets of 0 or 1. The slope is still that of the true loss."""
+
+    @staticmethod
+    @inline
+    def formula(raw: Vector, target: Vector, _: Vector) -> tuple[Vector, Vector]:
+        probability = logistic(raw)
+        return -log(
+            at_least(where(target > 0, probability, 1 - probability), epsilon())
+        ), probability - target
+
+
+class ClippedCrossEntropy(CrossEntropy):
+    """Likewise, no probability counts as less than the float's epsilon."""
+
+    code = CLASSES_CLIPPED
 
 
 def check_class_indices(name: str, indices: Array, classes: int) -> None:

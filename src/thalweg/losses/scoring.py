@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from thalweg.kernels.elementary import log
+from thalweg.kernels.elementary import epsilon, log
 from thalweg.kernels.jit import Floats, Ints, Mask, Record, Vector, inline, kernel, switch
 from thalweg.kernels.matmul import Matrix, rows_from
 from thalweg.kernels.simd import (
+    at_most,
     first_lanes,
     fma,
     full,
@@ -25,7 +26,7 @@ from thalweg.losses.links import exponentiate
 FORMULAS: list[Callable[..., Any]] = []
 """Kernels (raw, target, setting) → (value, slope) of the losses that treat each output alone."""
 _formula = switch(FORMULAS)
-CLASSES_FROM_RAW, CLASSES_FROM_PROBABILITIES = -1, -2
+CLASSES_FROM_RAW, CLASSES_FROM_PROBABILITIES, CLASSES_CLIPPED = -1, -2, -3
 ROW_SUM_TOLERANCE = 0.02  # Admits probabilities typed to two places.
 _VECTORS_PER_SUM = 64  # Sums then move to float64, so that long arrays lose no precision.
 
@@ -91,7 +92,9 @@ def _score_classes(
     scale: float,
 ) -> float:
     largest, shares, logs, result = local_vector(), local_vector(), local_vector(), 0.0
-    from_raw, kept, spread = rule.code == CLASSES_FROM_RAW, full(1 - rule.setting), rule.setting / columns
+    from_raw = rule.code != CLASSES_FROM_PROBABILITIES
+    kept, spread = full(1 - rule.setting), rule.setting / columns
+    ceiling = -log(epsilon()) if rule.code == CLASSES_CLIPPED else full(math.inf)
     for first in range(0, rows, lanes()):
         count, summed, poison = min(lanes(), rows - first), full(0), full(0)
         given, out = rows_from(raw, first, 0), rows_from(gradient, first, 0)
@@ -115,7 +118,8 @@ def _score_classes(
                     share = load_first(target + column, left)
                 poison = where(_allowed(rule, value, share), poison, math.nan)
                 share = where(first_lanes(left), fma(share, kept, mass * spread), 0) * weight
-                summed += _weighted(largest[row] - value + logs[row] if from_raw else -log(value), share)
+                surprise = largest[row] - value + logs[row] if from_raw else -log(value)
+                summed += _weighted(at_most(surprise, ceiling), share)
                 if gradient.data:
                     store_first(
                         to, (load_first(to, left) * (weight * (mass * shares[row])) - share) * scale, left

@@ -119,7 +119,8 @@ class MLP(Epochs, BaseEstimator, ABC):  # type: ignore[misc]
                 examples, held = self._hold_out(x, examples, layers, rng)
             validation = self._validation(layers, loss, held, wants_curve)
         self._descent = Descent(self, layers)
-        ran_out = self._run_epochs(layers, loss, examples, validation, rng.shuffle, self.max_iter)
+        shuffle = randomness.epoch_shuffler(self.random_state, rng, layers.dtype)
+        ran_out = self._run_epochs(layers, loss, examples, validation, shuffle, self.max_iter)
         self._descent.release()
         # Existing code filters this warning by its text.
         complaint = (

@@ -12,12 +12,14 @@ from thalweg import checks
 from thalweg.checks import Array
 from thalweg.engine.data import Examples
 from thalweg.losses import BinaryCrossEntropy, CrossEntropy, Loss
+from thalweg.losses.classes import ClippedBinaryCrossEntropy, ClippedCrossEntropy
 from thalweg.neural_network import conversion, labels
 from thalweg.neural_network.base import MLP, has_stochastic_solver
 from thalweg.neural_network.layers import Layers
 from thalweg.neural_network.settings import HiddenSizes, Seed
 
-_SOFTMAX, _LOGISTIC = CrossEntropy(), BinaryCrossEntropy()
+_TRUE_LOSSES = CrossEntropy(), BinaryCrossEntropy()
+_CLIPPED_LOSSES = ClippedCrossEntropy(), ClippedBinaryCrossEntropy()
 
 
 class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
@@ -158,7 +160,9 @@ class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
         return np.array([self.class_weight.get(label, 1.0) for label in classes], float)
 
     def _loss(self, outputs: int) -> Loss:
-        return _LOGISTIC if self._multilabel or outputs == 1 else _SOFTMAX
+        # A line search fails where the loss is flat and its gradient is not, so L-BFGS gets the true loss.
+        softmax, logistic = _TRUE_LOSSES if self.solver == "lbfgs" else _CLIPPED_LOSSES
+        return logistic if self._multilabel or outputs == 1 else softmax
 
     def _encode(self, y: Array, layers: Layers, name: str) -> Array:
         encode = labels.indicators if self._multilabel else labels.indices

@@ -4,16 +4,19 @@ import copy
 import functools
 import numbers
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
 from thalweg.checks import Array
+from thalweg.engine.passes import PROGRAM
 from thalweg.neural_network.settings import Seed
 
 SMALL_CHUNK_ROWS = 4096
 """Above this, setting up for a chunk costs little beside training on it, so nothing is kept."""
+_MOST_WORDS = 2**15
 
 
 def split(
@@ -32,6 +35,26 @@ def split(
 def dropout_seed(random_state: Seed) -> int:
     """Drawn from a copy, so that dropout changes no other random choice."""
     return int(copy.deepcopy(check_random_state(random_state)).randint(2**31))
+
+
+def epoch_shuffler(
+    random_state: Seed, rng: np.random.RandomState, dtype: np.dtype[Any]
+) -> Callable[[Array], None]:
+    """`rng.shuffle`, quicker if nobody else holds `rng`, as its numbers can then be drawn ahead in bulk."""
+    if not isinstance(random_state, numbers.Integral):
+        return rng.shuffle
+    swap, words, progress = PROGRAM[dtype].shuffle_by_words, np.empty(0, np.uint32), np.zeros(2, np.int64)
+
+    def shuffle(order: Array) -> None:
+        nonlocal words
+        progress[0] = len(order) - 1
+        while progress[0] > 0:
+            if progress[1] == len(words):
+                count = min(2 * len(words) + len(order), _MOST_WORDS)
+                words, progress[1] = rng.randint(2**32, size=count, dtype=np.uint32), 0
+            swap(order, progress, words, len(words))
+
+    return shuffle
 
 
 def chunk_shuffler(random_state: Seed, rows: int) -> Callable[[Array], None]:

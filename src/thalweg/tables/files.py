@@ -10,6 +10,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from thalweg.tables.limits import check_unpacked
@@ -19,6 +20,18 @@ FilePath = str | os.PathLike[str]
 STANDARD_INPUT = "-"
 GZIP_MAGIC = b"\x1f\x8b"
 _UNPACKED_AT_ONCE = 2**24
+
+
+@dataclass
+class _Counted:
+    """Counts the bytes read, which a pipe cannot tell."""
+
+    file: io.BufferedReader
+    count: int = 0
+
+    def read(self, size: int) -> bytes:
+        self.count += len(block := self.file.read(size))
+        return block
 
 
 def source_name(path: FilePath) -> str:
@@ -43,9 +56,10 @@ def read_blocks(path: FilePath, size: int) -> Iterator[bytes]:
             if not file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
                 yield from iter(functools.partial(_read, file, size), b"")
                 return
-            unpacked = stack.enter_context(gzip.open(file))
+            packed: Any = _Counted(file)
+            unpacked = stack.enter_context(gzip.GzipFile(fileobj=packed))
             while block := unpacked.read(min(size, _UNPACKED_AT_ONCE)):
-                check_unpacked(unpacked.tell(), file.tell() if file.seekable() else 0, source_name(path))
+                check_unpacked(unpacked.tell(), packed.count, source_name(path))
                 yield block
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{source_name(path)} is a damaged or incomplete gzip file: {error}") from error

@@ -11,8 +11,7 @@ def check_columns(count: int, source: str) -> None:
 
 
 def check_unpacked(unpacked: int, packed: int, source: str) -> None:
-    """A size of 0 for `packed` means that it is unknown, as a pipe's is."""
-    if packed and unpacked > max(_ALWAYS_UNPACKED, _MOST_EXPANSION * packed):
+    if unpacked > max(_ALWAYS_UNPACKED, _MOST_EXPANSION * packed):
         raise ValueError(
             f"{source} unpacks to over {_ALWAYS_UNPACKED >> 20} MB and over {_MOST_EXPANSION} times "
             "its size, which is the limit. If that is right, give it as an unpacked CSV file"
