@@ -74,6 +74,11 @@ def test_too_many_columns(tmp_path):
         Schema.learn(as_table(np.zeros((2, 50_001))))
 
 
+def test_a_cell_of_a_million_digits():
+    table = parse_rows(b"bits;size\n" + b"01" * 500_000 + b",5;1,5\n10;2\n", "long.csv")
+    assert table.to_polars().rows() == [("01" * 500_000 + ",5", "1,5"), ("10", "2")]
+
+
 def test_a_gzip_file_that_unpacks_without_end_is_refused_in_bounded_memory(tmp_path):
     path = tmp_path / "endless.csv.gz"
     path.write_bytes(gzip.compress(b"1" * 2**24) * 200)

@@ -17,8 +17,8 @@ _AMOUNT = re.compile(
 )
 # The spellings that are valid under each decimal mark. "1,234" and "1.234" are valid under both.
 _DIGITS = {
-    ".": re.compile(r"\d+\.?\d*|\.\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?"),
-    ",": re.compile(r"\d+,?\d*|,\d+|[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"),
+    ".": re.compile(r"\d+(?:\.\d*)?|\.\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?"),
+    ",": re.compile(r"\d+(?:,\d*)?|,\d+|[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?"),
 }
 
 

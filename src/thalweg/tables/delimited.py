@@ -20,7 +20,8 @@ from thalweg.tables.limits import check_columns
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_BYTES = 8192
-_SNIFFED_LINES = 30
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 30, 100
+_CELL_TEXT = re.compile(f'[^{"".join(_SEPARATORS)}"\\n]+')
 _EXCEL_HINT = re.compile(rb'"?sep=."?(?=\r?\n)')
 _LONE_RETURN = re.compile(rb"\r(?!\n)")  # Polars reads \r\n itself, sooner than it can be replaced.
 
@@ -123,7 +124,9 @@ def _count_in_rows(rows: pl.DataFrame, mark: str) -> NDArray[np.int64]:
 
 
 def _find_separator(sample: str, source: str) -> str:
-    lines = [line for line in sample.replace("\0", "").split("\n") if line][:_SNIFFED_LINES]
+    # The library's time grows with the square of a cell's length, and a cell's start tells it enough.
+    shortened = _CELL_TEXT.sub(lambda text: text[0][:_SNIFFED_CHARACTERS], sample.replace("\0", ""))
+    lines = [line for line in shortened.split("\n") if line][:_SNIFFED_LINES]
     try:
         dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=_SEPARATORS)
     except clevercsv.Error as error:
