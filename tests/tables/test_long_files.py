@@ -1,13 +1,16 @@
 """Long files and columns take quicker routes, which must change no result."""
 
 import threading
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
 import pytest
 
 from thalweg.tables import csv_table, files
+from thalweg.tables.dates import read_dates
 from thalweg.tables.distinct import distinct_cells
+from thalweg.tables.numbers import read_numbers
 from thalweg.tables.read import parse_rows, read_table
 from thalweg.tables.schema import Schema
 from thalweg.tables.table import as_table
@@ -143,3 +146,62 @@ def test_one_word_among_many_spellings_of_numbers_is_named():
     cells[31_415] = "ask"
     with pytest.raises(ValueError, match="row 31415, column 'a': 'ask' is not a number"):
         Schema.learn(as_table(pl.DataFrame({"a": cells})))
+
+
+def european(number):
+    return f"{number:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+@pytest.mark.parametrize(
+    ("spell", "unit"),
+    [
+        (lambda number: f"${number:,.2f}", "$"),
+        (lambda number: f"(${-number:,.2f})" if number < 0 else f"${number:,.2f}", "$"),
+        (lambda number: f"{european(number)} €", "€"),
+        (lambda number: f"{number:,.2f}".replace(",", " ").replace("-", "−"), ""),
+        (lambda number: f"{100 * number:.0f}e-2 kg", "kg"),
+        (lambda number: f"{number:.2f} m2", "m2"),
+    ],
+)
+def test_a_long_column_of_amounts_keeps_every_digit_and_sign(spell, unit):
+    numbers = np.random.default_rng(0).integers(-(10**8), 10**8, size=50_000) / 100
+    cells = [*map(spell, numbers), None, "n/a", "-"]
+    values = read_numbers(as_table(pl.DataFrame({"a": cells})), "a", unit)
+    np.testing.assert_array_equal(values, [*numbers, np.nan, np.nan, np.nan])
+
+
+def test_a_comma_that_stays_in_doubt_is_refused_in_a_long_column():
+    cells = [f"{row:,}" for row in range(60_000)]
+    with pytest.raises(ValueError, match="row 1000, column 'a': '1,000' could have a decimal comma"):
+        read_numbers(as_table(pl.DataFrame({"a": cells})), "a")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "hours_ahead"),
+    [
+        ("%d/%m/%Y %H:%M:%S", 0),
+        ("%m/%d/%y, %I:%M:%S %p", 0),
+        ("%d %b %Y %H:%M:%S -0330", -3.5),
+        (' "%B %d, %Y %H:%M:%S"', 0),
+        ("%Y-%m-%dT%H:%M:%S+02:00", 2),
+    ],
+)
+def test_days_and_times_are_joined_row_by_row(spelling, hours_ahead):
+    seconds = np.random.default_rng(0).integers(2 * 10**9, size=2000)
+    cells = [datetime.fromtimestamp(moment, UTC).strftime(spelling) for moment in seconds]
+    moments = read_dates(as_table(pl.DataFrame({"a": [None, *cells]})), "a")
+    np.testing.assert_array_equal(moments.seconds, [np.nan, *(seconds - 3600 * hours_ahead)])
+
+
+@pytest.mark.parametrize(
+    "cell", ["13/01/2024 24:30", "13/01/2024 10:60", "13/01/2024 1:2", " 10:30", "NA 10:30"]
+)
+def test_a_wrong_time_or_one_without_a_day_is_named(cell):
+    cells = ["13/01/2024 10:30", "NA", "14/01/2024"] * 400
+    with pytest.raises(ValueError, match=r"row 1200, column 'a': .* is not a date"):
+        read_dates(as_table(pl.DataFrame({"a": [*cells, cell]})), "a")
+
+
+def test_a_long_column_of_dates_may_be_empty():
+    table = as_table(pl.DataFrame({"a": pl.Series([None] * 2000, dtype=pl.String)}))
+    assert np.isnan(read_dates(table, "a").seconds).sum() == 2000

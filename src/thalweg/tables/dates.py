@@ -19,12 +19,14 @@ DAY = 86_400
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-_TIME = (
-    r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>am|pm)?"
-    r" ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+_GAP = r"(?:[tT]|,? +)"
+_FROM_TIME_ON = rf"{_GAP}\d\d?:(?s:.*)"
+_TIME = re.compile(
+    rf"{_GAP}(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>am|pm)?"
+    r" ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
 )
 _SPELLINGS = [
-    re.compile(day + _TIME)
+    re.compile(day)
     for day in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
         r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
@@ -64,7 +66,9 @@ def is_date(series: pl.Series) -> bool:
 
 def looks_like_date(text: str) -> bool:
     """Whether this text is a date in either order of day and month."""
-    return _parse(text, day_first=True) is not None or _parse(text, day_first=False) is not None
+    day = re.sub(_FROM_TIME_ON, "", text)
+    is_day = any(_parse_day(day, day_first=order) is not None for order in (True, False))
+    return is_day and _parse_time(text[len(day) :]) is not None
 
 
 def read_dates(table: Table, name: str, day_first: bool | None = None) -> Moments:
@@ -78,6 +82,8 @@ def read_dates(table: Table, name: str, day_first: bool | None = None) -> Moment
     # Long ISO columns are read in bulk. Polars would take the 01 of 01-02-03 for a year.
     if len(text) > 1000 and text.str.contains(r"^\d{4}-").all():
         for iso_format in _ISO_FORMATS:
+            if text.drop_nulls().head(1).str.to_datetime(iso_format, strict=False).has_nulls():
+                continue
             moments = text.str.to_datetime(iso_format, time_unit="us", strict=False)
             if moments.null_count() == text.null_count():
                 return Moments(_seconds(moments))
@@ -89,45 +95,63 @@ def _seconds(series: pl.Series) -> Floats:
 
 
 def _written_dates(table: Table, name: str, text: pl.Series, day_first: bool | None) -> Moments:
+    # Apart, days and times have far fewer spellings than together.
+    times, has_time = np.zeros(1), text.str.contains(":", literal=True).fill_null(False).to_numpy()
+    if has_time.any():
+        cells, positions = distinct_cells(text.str.extract(_FROM_TIME_ON, 0))
+        times = np.array([_parse_time(cell or "") for cell in cells], dtype=np.float64)[positions]
+        text = text.str.replace(_FROM_TIME_ON, "")
     cells, positions = distinct_cells(text)
     present = np.array([not means_missing(cell) for cell in cells], dtype=bool)
     readings = {
-        order: np.array([_parse(cell or "", day_first=order) for cell in cells], dtype=np.float64)
+        order: np.array([_parse_day(cell or "", day_first=order) for cell in cells], dtype=np.float64)
         for order in (True, False)
     }
     failures = {order: present & np.isnan(seconds) for order, seconds in readings.items()}
     order = min(failures, key=lambda order: failures[order].sum())
-    table.refuse(name, failures[order][positions], "is not a date like the others; write it as 2024-01-31")
+    faulty = failures[order][positions] | np.isnan(times) | (has_time & ~present[positions])
+    table.refuse(name, faulty, "is not a date like the others; write it as 2024-01-31")
     if failures[not order].any():
-        return Moments(readings[order][positions], order)
+        return Moments(readings[order][positions] + times, order)
     if day_first is None:
         ambiguous = present & (readings[True] != readings[False])
         problem = "could have the day or the month first; write dates as 2024-01-31"
         table.refuse(name, ambiguous[positions], problem)
-    return Moments(readings[bool(day_first)][positions], day_first)
+    return Moments(readings[bool(day_first)][positions] + times, day_first)
 
 
-def _parse(text: str, *, day_first: bool) -> float | None:
-    text = tidy(text).lower()
+def _parse_day(text: str, *, day_first: bool) -> float | None:
+    text = tidy(text).lower().removeprefix('"')  # Its closing quote may have gone with the time.
     match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     if match is None:
         return None
-    fields = match.groupdict(default="")
-    if "first" in fields:
+    if "first" in match.re.groupindex:
         day, month = match.group("first", "next") if day_first else match.group("next", "first")
     else:
         day, month = match.group("day", "month")
-    year, hour = int(fields["year"]), int(fields["hour"] or 0)
-    if len(fields["year"]) == 2:
+    year = int(match["year"])
+    if len(match["year"]) == 2:
         year += 1900 if year >= 69 else 2000
-    if fields["half"]:
-        hour = hour % 12 + (12 if fields["half"] == "pm" else 0)
     month_number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)
     try:
-        moment = datetime(year, month_number, int(day), hour, int(fields["minute"] or 0), tzinfo=UTC)
+        return datetime(year, month_number, int(day), tzinfo=UTC).timestamp()
     except ValueError:
         return None
-    return moment.timestamp() + float(fields["second"] or 0) - _offset_seconds(fields["zone"])
+
+
+def _parse_time(text: str) -> float | None:
+    """Seconds from the day's start in UTC, by the text that follows the day."""
+    if not text:
+        return 0.0
+    match = _TIME.fullmatch(text.rstrip().rstrip('\0"').lower())
+    if match is None:
+        return None
+    hour, minute = int(match["hour"]), int(match["minute"])
+    if match["half"]:
+        hour = hour % 12 + (12 if match["half"] == "pm" else 0)
+    if hour > 23 or minute > 59:
+        return None
+    return 3600 * hour + 60 * minute + float(match["second"] or 0) - _offset_seconds(match["zone"] or "")
 
 
 def _offset_seconds(zone: str) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from thalweg.tables.frames import FEW_ROWS
 
 _FEW_CELLS = 24  # A pass over the column for each still costs less than a lookup for every row.
-_SAMPLE_ROWS = 4096
+_SAMPLE_ROWS = 2000
 _MANY_ROWS = 50_000
 
 
@@ -46,6 +46,14 @@ def distinct_cells(series: pl.Series) -> Distinct:
     if series.has_nulls():
         return Distinct([*values.to_list(), None], positions.fill_null(len(values)).to_numpy())
     return Distinct(values.to_list(), positions.to_numpy())
+
+
+def varied_sample(series: pl.Series) -> pl.Series | None:
+    """Rows from all over a long column, if most differ. Judging every spelling would then take seconds."""
+    if len(series) < _MANY_ROWS:
+        return None
+    sample = series.sample(_SAMPLE_ROWS, seed=0)
+    return sample if 2 * sample.n_unique() > len(sample) else None
 
 
 def _few_cells(series: pl.Series) -> Distinct | None:

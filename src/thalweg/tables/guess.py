@@ -8,14 +8,13 @@ import polars as pl
 
 from thalweg.tables.cells import means_missing, parse_amount
 from thalweg.tables.dates import is_date, looks_like_date
-from thalweg.tables.distinct import distinct_cells
+from thalweg.tables.distinct import distinct_cells, varied_sample
 from thalweg.tables.numbers import is_numeric, is_text, plain_numbers
 from thalweg.tables.table import Table
 
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#{3,}")
 _FEW_LEVELS = 10
 _DATE_SAMPLE = 200
-_MANY_ROWS, _SAMPLE_ROWS = 50_000, 2000
 
 
 class Guess(NamedTuple):
@@ -52,14 +51,6 @@ def unit_of(table: Table, name: str) -> str:
     if not is_text(series) or plain_numbers(table, name) is not None:
         return ""
     return _shared_unit(_count_present(table, name)) or ""
-
-
-def varied_sample(series: pl.Series) -> pl.Series | None:
-    """Rows from all over a long column, if most differ. Judging every spelling would then take seconds."""
-    if len(series) < _MANY_ROWS:
-        return None
-    sample = series.sample(_SAMPLE_ROWS, seed=0)
-    return sample if 2 * sample.n_unique() > len(sample) else None
 
 
 def _count_present(table: Table, name: str) -> Counter[str]:

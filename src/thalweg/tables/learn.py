@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from thalweg.tables.cells import BOOLEANS, level_key
 from thalweg.tables.column import Column
 from thalweg.tables.dates import DATE_PARTS, read_dates
-from thalweg.tables.guess import guess_kind, unit_of, varied_sample
+from thalweg.tables.distinct import varied_sample
+from thalweg.tables.guess import guess_kind, unit_of
 from thalweg.tables.numbers import read_numbers
 from thalweg.tables.table import Table
 

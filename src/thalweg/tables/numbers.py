@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from thalweg.tables.cells import decimal_mark_of, means_missing, parse_amount
+from thalweg.tables.distinct import Distinct, distinct_cells, varied_sample
 from thalweg.tables.table import Table
 
 INFINITE = "is infinite; give a finite number or leave the cell empty"
@@ -82,7 +83,28 @@ def _floats(series: pl.Series) -> NDArray[np.float64]:
 
 
 def _written_numbers(table: Table, name: str, unit: str, advice: str) -> NDArray[np.float64]:
-    cells, positions = table.distinct(name)
+    text = table.column(name).cast(pl.String)
+    if not any(map(str.isdigit, unit)) and varied_sample(text) is not None:
+        # Digits above 1 change nothing in how a cell is read, and without them few spellings are left.
+        shapes = distinct_cells(text.str.replace_many(list("23456789"), ["1"] * 8))
+        values, mark = _read_spellings(table, name, shapes, unit, advice)
+        if np.array_equal(_bare_digits(pl.Series(shapes.cells, dtype=pl.String), mark), abs(values), True):
+            return np.asarray(np.copysign(_bare_digits(text, mark), values.take(shapes.positions)))
+    distinct = table.distinct(name)
+    return _read_spellings(table, name, distinct, unit, advice)[0].take(distinct.positions)
+
+
+def _bare_digits(text: pl.Series, mark: str) -> NDArray[np.float64]:
+    """What each cell's digits and decimal mark spell, with all else left out."""
+    digits = text.str.replace_all(f"[^0-9{mark}]+", "").str.replace(mark, ".", literal=True)
+    return _floats(digits.cast(pl.Float64, strict=False))
+
+
+def _read_spellings(
+    table: Table, name: str, distinct: Distinct, unit: str, advice: str
+) -> tuple[NDArray[np.float64], str]:
+    """The value of each spelling, and the column's decimal mark."""
+    cells, positions = distinct
     amounts = [None if cell is None else parse_amount(cell) for cell in cells]
     unreadable = [
         amount.unit not in ("", unit) if amount else not means_missing(cell)
@@ -100,4 +122,4 @@ def _written_numbers(table: Table, name: str, unit: str, advice: str) -> NDArray
             ambiguous[position] = mark is None and "," in cells[position] and len(set(readings.values())) > 1
     problem = "could have a decimal comma or a thousands comma; save the numbers without thousands separators"
     table.refuse(name, ambiguous[positions], problem)
-    return values.take(positions)
+    return values, mark or "."
