@@ -13,7 +13,7 @@ from thalweg import checks, losses, metrics, modelfile, optimizers, schedules, s
 from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.data import Examples, Rows, as_sparse_rows, check_width, is_sparse
-from thalweg.engine.measure import GradientMeter, LossMeter
+from thalweg.engine.measure import LossMeter, measure_gradient
 from thalweg.engine.predictor import Predictor
 from thalweg.engine.state import State
 from thalweg.engine.threads import check_jobs
@@ -229,7 +229,7 @@ class FNN:
     ) -> tuple[list[Array], list[Array]]:
         """The weight gradients and bias gradients of exactly what `loss` returns."""
         examples = self._examples(x, y, sample_weight)
-        value, flat = GradientMeter(self._state, self._objective, examples, self.n_jobs, self.weight_decay)()
+        value, flat = measure_gradient(self._state, self._objective, examples, self.n_jobs, self.weight_decay)
         self._finite(value)
         weights, biases = (
             list(LiveArrays.of(self.architecture, flat, kind)) for kind in ("weights", "biases")

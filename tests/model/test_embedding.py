@@ -9,7 +9,7 @@ from thalweg import losses, optimizers, schedules
 from thalweg.checks import FLOAT64
 from thalweg.engine.architecture import Architecture
 from thalweg.engine.data import Examples
-from thalweg.engine.measure import GradientMeter, LossMeter
+from thalweg.engine.measure import LossMeter, measure_gradient
 from thalweg.engine.predictor import Predictor
 from thalweg.engine.state import State
 from thalweg.layers.embedding import Embedding
@@ -67,7 +67,7 @@ def test_the_forward_pass_agrees_with_numpy(embedding, dtype, tolerance):
 def test_the_gradient_agrees_with_finite_differences(embedding, weight_decay, n_jobs):
     with guarded():
         state, examples = build(embedding)
-        value, gradient = GradientMeter(state, losses.MSE(), examples, n_jobs, weight_decay)()
+        value, gradient = measure_gradient(state, losses.MSE(), examples, n_jobs, weight_decay)
     task = LossMeter(state, losses.MSE(), examples, 1)
 
     def loss():

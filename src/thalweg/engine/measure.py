@@ -9,14 +9,18 @@ from thalweg.losses import Loss
 from thalweg.optimizers import Collect
 
 _BATCH_ROWS = 240
-_PRODUCTS_TO_START_THREADS = 2**25  # Each measurement starts its own.
+_PRODUCTS_TO_START_THREADS = 2**25
+
+
+def _jobs_for_one_pass(state: State, examples: Examples, n_jobs: int | None) -> int | None:
+    """A single small measurement does not repay starting threads."""
+    is_small = len(examples) * state.architecture.products < _PRODUCTS_TO_START_THREADS
+    return 1 if n_jobs is None and is_small else n_jobs
 
 
 def _prepare(
     state: State, loss: Loss, examples: Examples, n_jobs: int | None, gradient: Array | None
 ) -> Trainer:
-    if n_jobs is None and len(examples) * state.architecture.products < _PRODUCTS_TO_START_THREADS:
-        n_jobs = 1
     trainer = Trainer(
         state.architecture,
         state.parameters,
@@ -35,7 +39,7 @@ class LossMeter:
     """Call it for the task loss at the parameters as they are then."""
 
     def __init__(self, state: State, loss: Loss, examples: Examples, n_jobs: int | None) -> None:
-        self._trainer = _prepare(state, loss, examples, n_jobs, None)
+        self._trainer = _prepare(state, loss, examples, _jobs_for_one_pass(state, examples, n_jobs), None)
 
     def __call__(self) -> float:
         with self._trainer:
@@ -43,7 +47,10 @@ class LossMeter:
 
 
 class GradientMeter:
-    """Call it for the task loss plus `weight_decay`·Σ θ², and the flat gradient of that."""
+    """Call it for the task loss plus `weight_decay`·Σ θ², and the flat gradient of that.
+
+    It has threads only within `with meter.trainer`, so that many readings start them once.
+    """
 
     def __init__(
         self, state: State, loss: Loss, examples: Examples, n_jobs: int | None, weight_decay: float
@@ -56,6 +63,14 @@ class GradientMeter:
 
     def __call__(self) -> tuple[float, Array]:
         self._gradient.fill(0)
-        with self.trainer:
-            progress = self.trainer.finish()
+        progress = self.trainer.finish()
         return progress.loss + progress.penalty * self.trainer.batches, self._gradient.copy()
+
+
+def measure_gradient(
+    state: State, loss: Loss, examples: Examples, n_jobs: int | None, weight_decay: float
+) -> tuple[float, Array]:
+    """What a `GradientMeter` reads, once."""
+    meter = GradientMeter(state, loss, examples, _jobs_for_one_pass(state, examples, n_jobs), weight_decay)
+    with meter.trainer:
+        return meter()

@@ -21,7 +21,7 @@ from thalweg.kernels import memory
 from thalweg.kernels.program import NULL
 from thalweg.losses import Custom, Loss
 from thalweg.losses.base import rule_for
-from thalweg.optimizers import Collect, Method, Optimizer
+from thalweg.optimizers import Method, Optimizer
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
 
@@ -56,8 +56,8 @@ class Trainer:
         sparse: bool = False,
     ) -> None:
         self._kernels, self._loss = PROGRAM[parameters.dtype], loss
-        # Parts are only a cost to one thread, which a custom loss always has and measuring often does.
-        may_part = not isinstance(optimizer, Collect | None) and not isinstance(loss, Custom)
+        # Parts are only a cost to one thread, which a custom loss always has. A loss alone has no gradient.
+        may_part = optimizer is not None and not isinstance(loss, Custom)
         n_jobs = 1 if isinstance(loss, Custom) else n_jobs
         division = divide(architecture, batch_size, n_jobs, sparse, may_part)
         tasks, self._threads, self._steps_per_call = division.tasks, division.threads, division.steps_per_call

@@ -10,6 +10,7 @@ from thalweg.checks import FLOAT64, Array
 from thalweg.engine.data import Examples, all_finite
 from thalweg.engine.measure import GradientMeter
 from thalweg.losses import Loss
+from thalweg.neural_network.blas import one_blas_thread
 from thalweg.neural_network.layers import Layers
 from thalweg.neural_network.objective import NonFiniteError, for_meter, reported_share
 from thalweg.neural_network.settings import Settings
@@ -37,11 +38,11 @@ def solve(settings: Settings, layers: Layers, loss: Loss, examples: Examples) ->
         parameters[...] = point
         value, gradient = meter()
         pull = strengths * point
-        # Not a dot product: that would wake BLAS threads, which then spin on the engine's cores.
-        return share * value + float((pull * point).sum()) / 2, pull + gradient
+        return share * value + float(pull @ point) / 2, pull + gradient
 
     options = {"maxiter": settings.max_iter, "maxfun": settings.max_fun, "gtol": settings.tol}
-    result = minimize(evaluate, parameters.astype(FLOAT64), method="L-BFGS-B", jac=True, options=options)
+    with meter.trainer, one_blas_thread():
+        result = minimize(evaluate, parameters.astype(FLOAT64), method="L-BFGS-B", jac=True, options=options)
     parameters[...] = result.x
     if not all_finite(parameters) or not (math.isfinite(result.fun) or result.nit):
         raise NonFiniteError
