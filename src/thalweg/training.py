@@ -10,7 +10,7 @@ import numpy as np
 
 from thalweg import checks
 from thalweg.engine.data import Examples, SparseRows, all_finite
-from thalweg.engine.measure import LossMeter
+from thalweg.engine.measure import LossMeter, validation_meter
 from thalweg.engine.state import State
 from thalweg.engine.trainer import Progress, Trainer
 from thalweg.history import Epoch, History
@@ -90,7 +90,7 @@ class Fit:
         self.state, self.plan, self.history = state, plan, History(int(plan.epochs))
         self._loss, self._examples, self._feed = loss, examples, feed or Feed()
         self.judged = state.copy() if plan.averaging else state
-        self._meter = validation and LossMeter(self.judged, loss, validation, plan.n_jobs)
+        self._meter = validation and validation_meter(self.judged, loss, validation, plan.n_jobs)
         self.trainer = trainer = Trainer(
             state.architecture,
             state.parameters,

@@ -177,3 +177,14 @@ def test_adam_trains_on_gradients_whose_squares_overflow(data):
     x, y = data[0] * 1e11, data[1] * 1e11
     history = FNN([3, 8, 2], random_state=0).fit(x, y, epochs=50)
     assert history.loss[-1] < 0.8 * history.loss[0]
+
+
+@pytest.mark.parametrize(("loss", "outputs"), [("mae", 2), ("huber", 2), ("quantile", 6)])
+def test_a_wild_target_does_not_drown_the_rest_of_the_validation_loss(data, rng, loss, outputs):
+    (x, y), net = data, FNN([3, 8, outputs], loss=loss, random_state=0)
+    wild, weights = y.astype("float32"), rng.integers(2, size=len(y)) * 2.0
+    wild[0], weights[:2] = 2.0**35, 2
+    history = net.fit(x, y, epochs=1, x_val=x, y_val=wild, sample_weight_val=weights)
+    rows = np.flatnonzero(weights)
+    raw = np.maximum(x @ net.weights[0] + net.biases[0], 0) @ net.weights[1] + net.biases[1]
+    assert history.validation_loss[0] == pytest.approx(net.objective(raw[rows], wild[rows]), abs=1e-3)

@@ -27,11 +27,18 @@ def test_the_loss_decides_between_mean_and_median(loss, wanted, rng):
     assert Regressor(loss=loss, **QUICK).fit(x, y).predict(GRID) == pytest.approx(wanted, abs=0.5)
 
 
-@pytest.mark.parametrize("loss", ["huber", "mae"])
-def test_robust_losses_ignore_wild_targets(loss, rng):
+@pytest.mark.parametrize("wild", [1e7, -1e20])
+@pytest.mark.parametrize("loss", ["huber", "mae", "quantile"])
+def test_robust_losses_ignore_wild_targets(loss, wild, rng):
     x = rng.normal(size=(1000, 1))
-    y = np.where(rng.random(1000) < 0.02, 1e7, x[:, 0])
+    y = np.where(rng.random(1000) < 0.02, wild, x[:, 0])
     assert Regressor(loss=loss, **QUICK).fit(x, y).predict(GRID) == pytest.approx(GRID[:, 0], abs=0.15)
+
+
+def test_a_robust_loss_still_learns_far_targets_that_the_columns_explain(rng):
+    x = rng.normal(size=(5000, 3))
+    model = Regressor(loss="mae", members=2, random_state=0).fit(x, np.where(x[:, 0] > 1.6, 1e5, x[:, 1]))
+    assert model.predict([[2.5, 0, 0]]) == pytest.approx(1e5, rel=0.1)
 
 
 def test_quantiles_are_ordered_and_cover_their_share(rng):

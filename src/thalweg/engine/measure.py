@@ -1,15 +1,23 @@
 """The loss and its gradient over a whole set of examples, by the same compiled steps that train."""
 
+import math
+from collections.abc import Callable
+
+import numpy as np
+
 from thalweg import schedules
-from thalweg.checks import Array
+from thalweg.checks import FLOAT64, Array
 from thalweg.engine.data import Examples, SparseRows
+from thalweg.engine.predictor import Predictor
 from thalweg.engine.state import State
 from thalweg.engine.trainer import Trainer
+from thalweg.kernels.program import NULL
 from thalweg.losses import Loss
 from thalweg.optimizers import Collect
 
 _BATCH_ROWS = 240
 _PRODUCTS_TO_START_THREADS = 2**25
+_WILD = 1000  # Times the usual size of a target.
 
 
 def _jobs_for_one_pass(state: State, examples: Examples, n_jobs: int | None) -> int | None:
@@ -44,6 +52,26 @@ class LossMeter:
     def __call__(self) -> float:
         with self._trainer:
             return self._trainer.finish().loss
+
+
+def validation_meter(state: State, loss: Loss, examples: Examples, n_jobs: int | None) -> Callable[[], float]:
+    """A `LossMeter`, unless a robust loss has wild targets, whose errors would drown the rest in float32."""
+    rows = slice(None) if examples.rows is None else examples.rows
+    sizes = np.abs(examples.target[rows]) if loss.is_robust else None
+    if sizes is None or sizes.max() / _WILD <= max(1, np.median(sizes)):
+        return LossMeter(state, loss, examples, n_jobs)
+    predictor = Predictor(state.architecture, state.parameters, "identity")
+    target = examples.target[rows].astype(FLOAT64)
+    weights = NULL if examples.weights is None else examples.weights[rows].astype(FLOAT64)
+
+    def measure() -> float:
+        try:
+            raw = predictor.many(examples.x, n_jobs)[rows]
+        except OverflowError:
+            return math.nan
+        return loss.score(raw.astype(FLOAT64), target, weights, NULL, 1) / target.size
+
+    return measure
 
 
 class GradientMeter:

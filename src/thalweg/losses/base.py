@@ -30,6 +30,8 @@ class Loss:
     formula: ClassVar[Callable[..., Any]]
     sums_outputs: ClassVar[bool] = False
     """A row's loss is the sum over its outputs, not their mean."""
+    is_robust: ClassVar[bool] = False
+    """Far from the target, its slope no longer grows."""
     raw_bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     target_bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 

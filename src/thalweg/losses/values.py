@@ -44,6 +44,7 @@ class MAE(Loss):
     """The mean of |y − p|. It finds the median. Its slope at y = p is 0."""
 
     name = "mae"
+    is_robust = True
 
     @staticmethod
     @inline
@@ -56,6 +57,7 @@ class Huber(Loss):
     """½ (y − p)² for errors up to `delta`, and a straight line beyond."""
 
     name = "huber"
+    is_robust = True
     delta: float = 1.0
 
     def __post_init__(self) -> None:
@@ -76,6 +78,7 @@ class Quantile(Loss):
     """The pinball loss. Each target column has one output for each of the rising `levels`."""
 
     name = "quantile"
+    is_robust = True
     levels: Sequence[float] = (0.05, 0.5, 0.95)
 
     def __post_init__(self) -> None:

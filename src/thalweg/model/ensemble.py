@@ -27,6 +27,7 @@ from thalweg.model.model import Model, permutation_importances
 from thalweg.model.problem import Part, Problem
 from thalweg.model.recipe import choose_recipe
 from thalweg.model.scores import scores, task_loss
+from thalweg.model.task import within_reach
 from thalweg.training import Feed, Fit
 
 _SAMPLE_ROWS = 512
@@ -74,9 +75,9 @@ class Ensemble:
         self._folds = splits.folds(
             len(x), self.recipe.folds, np.random.default_rng([problem.seed, 1]), task.strata(target)
         )
+        self._constant = task.best_constant(task.scale(target), problem.training.weights)
         self._examples = self._check(problem.training)
         self._validation = problem.validation and self._check(problem.validation)
-        self._constant = task.best_constant(task.scale(target), problem.training.weights)
         members = self.recipe.members
         self._workers = (
             1 if isinstance(task.loss, Custom) else min(members, thread_count(options.n_jobs, members))
@@ -157,9 +158,8 @@ class Ensemble:
 
     def _check(self, part: Part) -> Examples:
         task = self.problem.task
-        return Examples.check(
-            part.x, task.scale(part.target), part.weights, self.architectures[0], task.loss, FLOAT32
-        )
+        target = within_reach(task.loss, task.scale(part.target), self._constant)
+        return Examples.check(part.x, target, part.weights, self.architectures[0], task.loss, FLOAT32)
 
     def _kind(self, index: int) -> int:
         return index % len(self.recipe.kinds)

@@ -13,10 +13,19 @@ from thalweg.tables.target import match_labels
 
 MOST_CLASSES = 10_000
 _CLASS_LOSSES = (losses.CrossEntropy, losses.BinaryCrossEntropy)
+_REACH = 1e12  # In spreads of the target. Networks do learn targets millions of spreads away.
 
 
 def is_for_classes(loss: losses.Loss) -> bool:
     return loss.link in ("softmax", "logistic")
+
+
+def within_reach(loss: losses.Loss, scaled: Array, constant: Array) -> Array:
+    """Draw fill values such as 1e20 in towards the best `constant`, which leaves a robust loss's slope.
+
+    Their losses would drown all others even in float64, and no epoch would seem better than the first.
+    """
+    return np.clip(scaled, constant.min() - _REACH, constant.max() + _REACH) if loss.is_robust else scaled
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -169,9 +178,7 @@ class Values:
             np.maximum(-least, most), 1e-300
         )  # Squares of the targets themselves might overflow.
         centre, spread = (target / size).mean(axis=0) * size, (target / size).std(axis=0) * size
-        if isinstance(
-            asked, losses.MAE | losses.Huber | losses.Quantile
-        ):  # Outliers must not set their scale.
+        if asked.is_robust:  # Outliers must not set their scale.
             low, centre, high = np.quantile(target, [0.1, 0.5, 0.9], axis=0)
             spread = np.where(high > low, (high - low) / 2.56, spread)
         if asked.link == "exp":
