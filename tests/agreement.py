@@ -18,12 +18,14 @@ EDGES = sorted({edge + side for edge in (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128
 SMOOTH = ["tanh", "gelu", "silu", "logistic", "identity"]
 
 
-def check(sizes, rows, *, seed=0, batch_size=None, sparse=False, weighted=False, **settings):
+def check(sizes, rows, *, seed=0, batch_size=None, sparse=False, weighted=False, filled=0.8, **settings):
     rng = np.random.default_rng(seed)
     with guarded() as copy:
         net = FNN(sizes, random_state=seed, weight_decay=1e-3, **{"activation": "tanh", **settings})
         net.biases = [rng.normal(0, 0.3, biases.shape) for biases in net.biases]
-        x = copy((rng.normal(size=(rows, sizes[0])) * (rng.random((rows, sizes[0])) < 0.8)).astype(net.dtype))
+        x = copy(
+            (rng.normal(size=(rows, sizes[0])) * (rng.random((rows, sizes[0])) < filled)).astype(net.dtype)
+        )
         y = copy(random_target(net.objective, rows, sizes[-1], rng).astype(net.dtype))
         given = scipy.sparse.csr_array(x) if sparse else x
         weights = rng.uniform(0.1, 3, rows) if weighted else None
@@ -68,6 +70,22 @@ def check_edges(dtype):
         check([other, edge, edge + 1], edge, dtype=dtype, loss="cross_entropy")
 
 
+def check_skipping(dtype):
+    """The edges of strips and runs, with zeros in x, in the deltas or in both."""
+    for sizes, rows in [([64, 64, 48, 3], 16), ([49, 65, 129, 63], 65), ([257, 261, 130, 1], 513)]:
+        check(sizes, rows, dtype=dtype, filled=0.4, n_jobs=1)
+        for filled in (0.02, 1):
+            check(sizes, rows, dtype=dtype, filled=filled, activation="relu", n_jobs=2)
+    # Steps of 15 rows or fewer skip nothing, and so neither do two threads with 30.
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(90, 140)), rng.normal(size=(90, 70))
+    one, two = (FNN([140, 140, 130, 70], dtype=dtype, dropout=0.1, random_state=0, n_jobs=n) for n in (1, 2))
+    for net in (one, two):
+        net.fit(x, y, epochs=2, batch_size=30)
+    np.testing.assert_array_equal(parameters(one), parameters(two))
+    np.testing.assert_array_equal(one.infer(x), [one.infer(row) for row in x])
+
+
 def check_random_case(seed):
     rng = np.random.default_rng(seed)
     dtype, precision = [("float32", None), ("float64", None), ("float32", "bfloat16")][rng.integers(3)]
@@ -89,13 +107,15 @@ def check_random_case(seed):
         activation="tanh" if loss == "poisson" else str(rng.choice(activations)),
         dtype=dtype,
         precision=precision,
+        filled=rng.choice([0.3, 0.8]),
         n_jobs=int(rng.integers(1, 3)),
     )
 
 
 def main(cases):
-    check_edges("float32")
-    check_edges("float64")
+    for dtype in ("float32", "float64"):
+        check_edges(dtype)
+        check_skipping(dtype)
     for case in range(cases):
         check_random_case(case)
     print(f"{cpu.VECTOR_BYTES}-byte vectors agree")

@@ -25,6 +25,11 @@ def test_tile_edges(dtype):
     agreement.check_edges(dtype)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_skipping_zeros_changes_no_result(dtype):
+    agreement.check_skipping(dtype)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_random_cases(seed):
     agreement.check_random_case(seed)

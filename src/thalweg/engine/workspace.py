@@ -7,7 +7,7 @@ import numpy as np
 
 from thalweg.checks import Array
 from thalweg.engine.architecture import Architecture
-from thalweg.kernels import cpu, memory
+from thalweg.kernels import cpu, memory, strip
 from thalweg.kernels.jit import Floats, Record
 from thalweg.kernels.matmul import BLOCK_ROWS
 from thalweg.kernels.tile import PANEL_VECTORS
@@ -126,6 +126,17 @@ class Layout:
             panel=self._floats(memory.whole_lines(deepest, self.dtype) * panel_width),
             paired_left=self._floats((self.rows + 1) * paired_width),
             paired_panel=self._floats(panel_width * paired_width),
+            strips=self._strips(widest, deepest),
+        )
+
+    def _strips(self, widest: int, deepest: int) -> strip.Room | None:
+        width = strip.STRIP_VECTORS * cpu.VECTOR_BYTES // self.dtype.itemsize
+        if not strip.SKIPS_ZEROS or widest < width:
+            return None
+        return strip.Room(
+            marks=memory.allocate(-(-deepest // strip.RUN) * strip.STRIP_ROWS, np.int64),
+            run=self._floats(strip.RUN * width),
+            sums=self._floats((strip.STRIP_ROWS + 1) * width),
         )
 
     def _lookup(self, embedding: Embedding) -> Lookup:

@@ -54,9 +54,9 @@ def has_pairs(code: Builder) -> bool:
     return cpu.HAS_BFLOAT16 and code.real == ir.FloatType()
 
 
-def _opaque(code: Builder, value: Any) -> Any:
-    """Hide how a value was made. LLVM would reach the rows by a chain of additions that outlasts the sums."""
-    return code.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [value], side_effect=False)
+def opaque(code: Builder, value: Any) -> Any:
+    """Hide how an integer or address was made, so that LLVM keeps it in a register as it is."""
+    return code.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
 
 
 def _generator(multiply_add: Any) -> Any:
@@ -80,8 +80,9 @@ def _generator(multiply_add: Any) -> Any:
         """
 
         def emit(height: int, width: int) -> None:
+            # LLVM would reach the rows by a chain of additions that outlasts the sums.
             offsets = [
-                _opaque(code, code.mul(row_step, INT64(row))) if row else INT64(0) for row in range(height)
+                opaque(code, code.mul(row_step, INT64(row))) if row else INT64(0) for row in range(height)
             ]
             before, loop = code.block, code.append_basic_block()
             code.branch(loop)

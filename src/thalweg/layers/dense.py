@@ -16,6 +16,7 @@ from thalweg.kernels.matmul import (
     transpose,
 )
 from thalweg.kernels.simd import fma, full, lane_sum, lanes, load_first, null, store
+from thalweg.layers import skipping
 from thalweg.layers.units import (
     Block,
     Layer,
@@ -95,7 +96,8 @@ def _dot_products(source: Matrix, rows: int, weights: Floats, count: int, block:
 def forward(layer: Layer, source: Matrix, first: int, rows: int, scratch: Scratch, key: int) -> None:
     """output[first : first + rows] = activation(source[:rows] @ weights + biases)"""
     left = _as_left(source, rows, layer.inputs, layer.paired != 0, scratch)
-    for column in range(0, layer.units, panel_width()):
+    done = skipping.pass_rows(layer, layer, False, left, first, rows, scratch.strips, key)
+    for column in range(done, layer.units, panel_width()):
         columns = min(panel_width(), layer.units - column)
         weights = Matrix(layer.weights.values + column, layer.units)
         panel = _as_panel(weights, layer.inputs, columns, rows, left.paired, scratch)
@@ -112,14 +114,15 @@ def forward(layer: Layer, source: Matrix, first: int, rows: int, scratch: Scratc
                 )
                 hints = Hints(coming, asked, written, layer.step * scratch.prefetches)
                 asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, hints)
-            finish_forward(layer, scratch.block, block, key)
+            finish_forward(layer, Matrix(scratch.block, panel_width()), block, key)
 
 
 @kernel
 def backward(layer: Layer, below: Layer, first: int, rows: int, scratch: Scratch) -> None:
     """Pass delta @ weightsᵀ to the layer below."""
     left = _as_left(delta_of(layer, first), rows, layer.units, layer.paired != 0, scratch)
-    for column in range(0, layer.inputs, panel_width()):
+    done = skipping.pass_rows(layer, below, True, left, first, rows, scratch.strips, 0)
+    for column in range(done, layer.inputs, panel_width()):
         columns = min(panel_width(), layer.inputs - column)
         panel = weights = Matrix(layer.weights.values + column * layer.units, layer.units)
         following = Matrix(weights.data + columns * layer.units, panel_width())
@@ -136,7 +139,7 @@ def backward(layer: Layer, below: Layer, first: int, rows: int, scratch: Scratch
             written = _written(block, below.step, below.delta, null(), null())
             hints = Hints(coming, asked, written, below.step * scratch.prefetches)
             asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, hints)
-            finish_backward(below, scratch.block, block)
+            finish_backward(below, Matrix(scratch.block, panel_width()), block)
 
 
 @inline
@@ -174,12 +177,15 @@ def descend(
     """Update weights[first:last] by sourceᵀ @ delta. The whole gradient is never stored."""
     if weights.columns == 1:
         return _descend_one_unit(step, weights, source, delta, depth, first, last, scratch)
-    rows, penalty = last - first, 0.0
+    first, done, penalty = skipping.descend(
+        step, weights, source, delta, depth, first, last - first, scratch.strips
+    )
+    rows = last - first
     left = Left(source.data + first, 1, source.step, depth, False)
     if paired:
         pair_rows(rows_from(source, 0, first), depth, rows, Matrix(scratch.paired_left, paired_step(rows)))
         left = Left(scratch.paired_left, 1, paired_step(rows), (depth + 1) // 2, True)
-    for column in range(0, weights.columns, panel_width()):
+    for column in range(done, weights.columns, panel_width()):
         columns = min(panel_width(), weights.columns - column)
         panel = _as_panel(rows_from(delta, 0, column), depth, columns, rows, paired, scratch)
         coming, asked = (

@@ -48,7 +48,7 @@ def sparse_forward(
                     for entry in range(x.starts[source], x.starts[source + 1]):
                         summed = fma(x.values[entry], load(weights + x.indices[entry] * layer.units), summed)
                     store(scratch.block + (line * panel_width() + offset), summed)
-            finish_forward(layer, scratch.block, block, key)
+            finish_forward(layer, Matrix(scratch.block, panel_width()), block, key)
 
 
 @inline

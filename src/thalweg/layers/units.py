@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from thalweg.kernels.jit import Floats, Record, Vector, inline, kernel
-from thalweg.kernels.matmul import Matrix, panel_width
+from thalweg.kernels.matmul import Matrix, panel_width, rows_from
 from thalweg.kernels.random import uniform
 from thalweg.kernels.simd import fma, full, lanes, load, store, where
+from thalweg.kernels.strip import Room
 from thalweg.layers.activations import IDENTITY, RELU, activate
 from thalweg.optimizers import Step, Tensor, update
 
@@ -43,6 +44,8 @@ class Scratch(Record):
     panel: Floats
     paired_left: Floats
     paired_panel: Floats
+    strips: Room
+    """Null if no product here can be done in strips."""
 
 
 class Block(NamedTuple):
@@ -74,13 +77,13 @@ def keeps_slopes(layer: Layer) -> bool:
 
 
 @inline
-def _finish(layer: Layer, sums: Floats, block: Block, key: int, activation: int, plain: bool) -> None:
+def _finish(layer: Layer, sums: Matrix, block: Block, key: int, activation: int, plain: bool) -> None:
     kept_share = 1 / (1 - layer.dropout)
     for offset in range(0, block.columns, lanes()):
         column = block.column + offset
         bias = load(layer.biases.values + column)
         for line in range(block.rows):
-            raw, row = load(sums + (line * panel_width() + offset)) + bias, block.row + line
+            raw, row = load(rows_from(sums, line, offset).data) + bias, block.row + line
             value, slope = activate(activation, raw)
             at = row * layer.step + column
             if not plain:
@@ -99,7 +102,7 @@ def _finish(layer: Layer, sums: Floats, block: Block, key: int, activation: int,
 
 
 @kernel
-def finish_forward(layer: Layer, sums: Floats, block: Block, key: int) -> None:
+def finish_forward(layer: Layer, sums: Matrix, block: Block, key: int) -> None:
     """From a block of weighted sums to outputs. `key` seeds the dropout."""
     # Constant arguments give the cheapest activations loops of their own, free of branches.
     if _is_plain(layer, RELU):
@@ -111,12 +114,12 @@ def finish_forward(layer: Layer, sums: Floats, block: Block, key: int) -> None:
 
 
 @inline
-def finish_backward(layer: Layer, slopes: Floats, block: Block) -> None:
+def finish_backward(layer: Layer, slopes: Matrix, block: Block) -> None:
     """From a block of d loss / d output to d loss / d raw."""
     rectifies, kept = _is_plain(layer, RELU), keeps_slopes(layer)
     for offset in range(0, block.columns, lanes()):
         for line in range(block.rows):
-            slope = load(slopes + (line * panel_width() + offset))
+            slope = load(rows_from(slopes, line, offset).data)
             at = (block.row + line) * layer.step + block.column + offset
             if rectifies:
                 slope *= activate(RELU, load(layer.output + at))[1]
