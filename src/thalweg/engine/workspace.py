@@ -54,6 +54,7 @@ class Layout:
         self.architecture, self.dtype, self.rows = architecture, parameters.dtype, rows
         self._training, self._tasks, self._sparse = moments is not None, tasks, sparse
         self._gathers = gathers  # Rows taken in their own order are read where they lie.
+        paired &= cpu.HAS_BFLOAT16  # Without the instruction, a paired tile computes nothing.
         self.tensors = _tensors(architecture, parameters, moments)
         self.buffers: dict[tuple[int, str], Array] = {}
         layers = [self._features(), *(self._dense(index, paired) for index in range(architecture.depth))]
