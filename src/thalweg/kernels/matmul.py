@@ -83,7 +83,8 @@ def no_hints() -> Hints:
 
 
 @inline
-def _claim(at: Floats, step: int, first: int, last: int, columns: int) -> None:
+def claim(at: Floats, step: int, first: int, last: int, columns: int) -> None:
+    """Start taking rows `first` to `last` from other cores, to write them. `at` may be null."""
     if at:
         for row in range(first, last):
             for column in range(0, columns, line_floats()):
@@ -104,9 +105,9 @@ def multiply_block(
     while row < rows:
         if hints.written_step:
             ahead = min(rows, row + 2 * MOST_ROWS)
-            _claim(hints.written[0], hints.written_step, claimed, ahead, columns)
-            _claim(hints.written[1], hints.written_step, claimed, ahead, columns)
-            _claim(hints.written[2], hints.written_step, claimed, ahead, columns)
+            claim(hints.written[0], hints.written_step, claimed, ahead, columns)
+            claim(hints.written[1], hints.written_step, claimed, ahead, columns)
+            claim(hints.written[2], hints.written_step, claimed, ahead, columns)
             claimed = ahead
         coming, step = block, 0
         if hints.coming.data and asked * line_floats() < sweeps * (panel_width() + line_floats()):

@@ -134,6 +134,12 @@ def prefetch(code: Builder, at: Floats) -> None:
 
 
 @primitive
+def prefetch_beside(code: Builder, at: Floats) -> None:
+    """Fetch only as far as the second cache, so that the nearest keeps what it has."""
+    emit_prefetch(code, at, level=2)
+
+
+@primitive
 def prefetch_to_write(code: Builder, at: Floats) -> None:
     """Also start taking the line from any other core that has read it."""
     emit_prefetch(code, at, to_write=True)

@@ -11,8 +11,19 @@ from llvmlite import ir
 
 from thalweg.kernels import cpu
 from thalweg.kernels.jit import Builder, Floats, Ints, Record, Vector, inline, kernel, primitive
-from thalweg.kernels.matmul import Left, Matrix, copy_rows, rows_from, transpose
-from thalweg.kernels.simd import INT64, emit_load, emit_store, lanes, lanewise, load, load_first, spread
+from thalweg.kernels.matmul import Left, Matrix, claim, copy_rows, rows_from, transpose
+from thalweg.kernels.simd import (
+    INT64,
+    emit_load,
+    emit_store,
+    lanes,
+    lanewise,
+    line_floats,
+    load,
+    load_first,
+    prefetch_beside,
+    spread,
+)
 from thalweg.kernels.tile import opaque
 
 SKIPS_ZEROS = cpu.VECTOR_BYTES == 32
@@ -122,13 +133,26 @@ def _mark(at: Floats, left: Left, rows: int, depth: int, marks: Ints) -> None:
             _mark_lanes(marks + row, load_first(at + (bit * left.depth_step + row), rows - row), bit)
 
 
+@inline
+def _run_of(right: Matrix, transposed: bool, start: int, column: int) -> Matrix:
+    return rows_from(right, column, start) if transposed else rows_from(right, start, column)
+
+
 @kernel
 def multiply_strip(
-    left: Left, first: int, rows: int, right: Matrix, transposed: bool, column: int, room: Room
+    left: Left,
+    first: int,
+    rows: int,
+    right: Matrix,
+    transposed: bool,
+    column: int,
+    room: Room,
+    written: Matrix,
 ) -> Matrix:
     """left[first : first + rows] @ the strip at `column` of `right` or its transpose.
 
-    The same rows' strips must come in order: the first one finds the marks.
+    The same rows' strips must come in order: the first one finds the marks. `written` is where the caller
+    will put the finished strip, or null.
     """
     run, sums = Matrix(room.run, strip_width()), Matrix(room.sums, strip_width())
     zeros = rows_from(sums, STRIP_ROWS, 0).data
@@ -137,11 +161,19 @@ def multiply_strip(
         at = left.data + (first * left.row_step + start * left.depth_step)
         if column == 0:
             _mark(at, left, rows, depth, marks)
+        source, is_last = _run_of(right, transposed, start, column), start + RUN >= left.depth
         if transposed:
-            transpose(rows_from(right, column, start), strip_width(), depth, run)
+            transpose(source, strip_width(), depth, run)
         else:
-            copy_rows(rows_from(right, start, column), depth, strip_width(), run)
+            copy_rows(source, depth, strip_width(), run)
+        coming = _run_of(right, transposed, 0 if is_last else start + RUN, column + is_last * strip_width())
         for row in range(rows):
+            # A few lines a row, so that fetching from a distant core hides behind the sums.
+            if row < RUN:
+                for offset in range(0, strip_width(), line_floats()):
+                    prefetch_beside(rows_from(coming, row, offset).data)
+            if is_last:
+                claim(written.data, written.step, row, row + 1, strip_width())
             out = rows_from(sums, row, 0).data
             _add_marked(
                 marks[row], at + row * left.row_step, left.depth_step, run.data, out if start else zeros, out

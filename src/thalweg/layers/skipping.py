@@ -2,7 +2,7 @@
 
 from thalweg.kernels.jit import inline, kernel
 from thalweg.kernels.matmul import Left, Matrix, rows_from, transpose
-from thalweg.kernels.simd import lanes
+from thalweg.kernels.simd import lanes, null
 from thalweg.kernels.strip import STRIP_ROWS, Room, columns_in_strips, multiply_strip, strip_width
 from thalweg.layers.units import Block, Layer, finish_backward, finish_forward
 from thalweg.optimizers import Step, Tensor, update
@@ -17,7 +17,8 @@ def pass_rows(
     for row in range(0, rows, STRIP_ROWS):
         for column in range(0, done, strip_width()):
             block = Block(first + row, min(STRIP_ROWS, rows - row), column, strip_width())
-            sums = multiply_strip(left, row, block.rows, weights, backward, column, room)
+            written = rows_from(Matrix(to.delta if backward else to.output, to.step), block.row, column)
+            sums = multiply_strip(left, row, block.rows, weights, backward, column, room, written)
             if backward:
                 finish_backward(to, sums, block)
             else:
@@ -50,7 +51,12 @@ def descend(
     for row in range(0, height, STRIP_ROWS):
         count = min(STRIP_ROWS, height - row)
         for column in range(0, done, strip_width()):
-            sums = multiply_strip(left, row, count, right, False, column, room)
+            written = (
+                Matrix(null(), 0)
+                if turned
+                else rows_from(Matrix(weights.values, weights.columns), first + row, column)
+            )
+            sums = multiply_strip(left, row, count, right, False, column, room, written)
             if turned:
                 penalty += _update_turned(
                     step, weights, sums, Block(first + column, strip_width(), row, count), room
