@@ -22,6 +22,7 @@ _TURNS = 3
 _CHUNK_ROWS, _CHUNKS = 32, 100
 _SEARCH = """
 import warnings
+from joblib import parallel_config
 from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV
 from {library}.neural_network import MLPClassifier
@@ -30,7 +31,8 @@ warnings.simplefilter("ignore")
 x, y = load_digits(return_X_y=True)
 grid = dict(hidden_layer_sizes=[(50,), (100,), (64, 32)], alpha=[1e-4, 1e-2], learning_rate_init=[1e-3, 3e-3])
 model = MLPClassifier(random_state=0, max_iter={epochs})
-print(GridSearchCV(model, grid, n_jobs=2).fit(x / 16, y).best_score_)
+with parallel_config({backend!r}):
+    print(GridSearchCV(model, grid, n_jobs=2).fit(x / 16, y).best_score_)
 """
 
 Run = Callable[[], list[float]]
@@ -89,10 +91,10 @@ def _race(prepare: Callable[..., Run], *arguments: Any, turns: int = _TURNS, **o
     return [best(results, name) for name in ("thalweg", "sklearn", *others)]
 
 
-def _search(library: str, epochs: int) -> tuple[float, float]:
+def _search(library: str, epochs: int, backend: str) -> tuple[float, float]:
     """The seconds that a whole process takes, and its best score."""
     began = time.perf_counter()
-    script = _SEARCH.format(library=library, epochs=epochs)
+    script = _SEARCH.format(library=library, epochs=epochs, backend=backend)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     return time.perf_counter() - began, float(done.stdout)
 
@@ -119,11 +121,12 @@ def other_uses() -> None:
         ours, theirs = _race(prepare, turns=turns)
         row(name, ours, theirs, theirs / ours)
     # L-BFGS has already warmed the cache for float64.
-    for name, epochs in [
-        ("`GridSearchCV(n_jobs=2)`, digits, 60 fits, whole process", 200),
-        ("The same with one epoch a fit", 1),
+    for name, *how in [
+        ("`GridSearchCV(n_jobs=2)`, digits, 60 fits, whole process", 200, "loky"),
+        ("The same with one epoch a fit", 1, "loky"),
+        ("The whole search on joblib's threading backend", 200, "threading"),
     ]:
-        turns = [[_search(library, epochs) for library in ("thalweg", "sklearn")] for _ in range(_TURNS)]
+        turns = [[_search(library, *how) for library in ("thalweg", "sklearn")] for _ in range(_TURNS)]
         (ours, our_score), (theirs, their_score) = np.median(turns, axis=0).tolist()
         _require_same([our_score], [their_score])
         row(name, ours, theirs, theirs / ours)
