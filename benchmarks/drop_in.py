@@ -121,12 +121,15 @@ def other_uses() -> None:
         ours, theirs = _race(prepare, turns=turns)
         row(name, ours, theirs, theirs / ours)
     # L-BFGS has already warmed the cache for float64.
-    for name, *how in [
+    for name, epochs, backend in [
         ("`GridSearchCV(n_jobs=2)`, digits, 60 fits, whole process", 200, "loky"),
         ("The same with one epoch a fit", 1, "loky"),
-        ("The whole search on joblib's threading backend", 200, "threading"),
+        ("The whole search, thalweg alone on joblib's threads", 200, "threading"),
     ]:
-        turns = [[_search(library, *how) for library in ("thalweg", "sklearn")] for _ in range(_TURNS)]
+        # scikit-learn's MLP holds the GIL, and is far slower on threads.
+        turns = [
+            [_search("thalweg", epochs, backend), _search("sklearn", epochs, "loky")] for _ in range(_TURNS)
+        ]
         (ours, our_score), (theirs, their_score) = np.median(turns, axis=0).tolist()
         _require_same([our_score], [their_score])
         row(name, ours, theirs, theirs / ours)

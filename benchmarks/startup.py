@@ -15,13 +15,15 @@ x = np.random.default_rng(0).normal(size=(1000, 8))
 thalweg.FNN([8, 32, 1]).fit(x, x[:, 0], epochs=10)
 """
 _LARGE_FIT = """
-import resource, numpy as np, thalweg
+import numpy as np, thalweg
+def peak():  # getrusage would report the parent's peak, if that is higher.
+    return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 rng = np.random.default_rng(0)
 thalweg.FNN([{columns}, 2], loss="cross_entropy").fit(np.ones((2, {columns})), [0, 1], epochs=1)
 x, y = rng.standard_normal(({rows}, {columns}), np.float32), rng.integers(10, size={rows})
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = peak()
 thalweg.FNN([{columns}, 128, 10], loss="cross_entropy").fit(x, y, epochs=1)
-print(x.nbytes + y.nbytes, 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before))
+print(x.nbytes + y.nbytes, peak() - before)
 """
 
 
