@@ -126,7 +126,7 @@ def other_uses() -> None:
         ("The same with one epoch a fit", 1, "loky"),
         ("The whole search, thalweg alone on joblib's threads", 200, "threading"),
     ]:
-        # scikit-learn's MLP holds the GIL, and is far slower on threads.
+        # scikit-learn's MLP is far slower on threads, so it keeps its processes.
         turns = [
             [_search("thalweg", epochs, backend), _search("sklearn", epochs, "loky")] for _ in range(_TURNS)
         ]
