@@ -79,6 +79,11 @@ def test_a_cell_of_a_million_digits():
     assert table.to_polars().rows() == [("01" * 500_000 + ",5", "1,5"), ("10", "2")]
 
 
+def test_a_cell_of_a_million_spaces():
+    table = parse_rows(b"note,size\na" + b" " * 1_000_000 + b"b,1\nc,2\n", "long.csv")
+    assert Schema.learn(table).columns[0].description == "category, 2 levels"
+
+
 def test_a_gzip_file_that_unpacks_without_end_is_refused_in_bounded_memory(tmp_path):
     path = tmp_path / "endless.csv.gz"
     path.write_bytes(gzip.compress(b"1" * 2**24) * 200)

@@ -66,7 +66,8 @@ def is_date(series: pl.Series) -> bool:
 
 def looks_like_date(text: str) -> bool:
     """Whether this text is a date in either order of day and month."""
-    day = re.sub(_FROM_TIME_ON, "", text)
+    # Starting afresh at each space of a long run would take quadratic time.
+    day = re.sub(rf"(?!(?<= ) ){_FROM_TIME_ON}", "", text)
     is_day = any(_parse_day(day, day_first=order) is not None for order in (True, False))
     return is_day and _parse_time(text[len(day) :]) is not None
 
