@@ -7,6 +7,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, NamedTuple
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -89,6 +90,11 @@ def at_each_thread_count(name: str, prepare: Callable[..., Any], *arguments: Any
 def best(results: Mapping[Any, Result], name: str) -> float:
     """A contender's time at its best thread count."""
     return min(result.seconds for key, result in results.items() if key[0] == name)
+
+
+def peak_bytes() -> int:
+    """This process's peak memory. Unlike getrusage, this does not inherit the parent's peak."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 def row(*cells: object) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import header, row
+from benchmarks.harness import header, peak_bytes, row
 from thalweg import Regressor
 
 COLUMNS = 30
@@ -58,9 +58,7 @@ def _fit(folder: Path, streams: bool, epochs: int) -> Run:
         frame = pl.read_parquet(folder)
         model.fit(frame.drop("y"), frame["y"])
     seconds = time.perf_counter() - began
-    # Unlike getrusage, this does not inherit the parent's peak.
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-    return Run(seconds, peak * 1024 / 1e6, error_of(model))
+    return Run(seconds, peak_bytes() / 1e6, error_of(model))
 
 
 def fit_in_new_process(folder: Path, streams: bool, epochs: int) -> Run:

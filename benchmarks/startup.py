@@ -16,14 +16,13 @@ thalweg.FNN([8, 32, 1]).fit(x, x[:, 0], epochs=10)
 """
 _LARGE_FIT = """
 import numpy as np, thalweg
-def peak():  # getrusage would report the parent's peak, if that is higher.
-    return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+from benchmarks.harness import peak_bytes
 rng = np.random.default_rng(0)
 thalweg.FNN([{columns}, 2], loss="cross_entropy").fit(np.ones((2, {columns})), [0, 1], epochs=1)
 x, y = rng.standard_normal(({rows}, {columns}), np.float32), rng.integers(10, size={rows})
-before = peak()
+before = peak_bytes()
 thalweg.FNN([{columns}, 128, 10], loss="cross_entropy").fit(x, y, epochs=1)
-print(x.nbytes + y.nbytes, peak() - before)
+print(x.nbytes + y.nbytes, peak_bytes() - before)
 """
 
 

@@ -4,7 +4,7 @@ from thalweg.kernels.jit import inline, kernel
 from thalweg.kernels.matmul import Left, Matrix, rows_from, transpose
 from thalweg.kernels.simd import lanes, null
 from thalweg.kernels.strip import STRIP_ROWS, Room, columns_in_strips, multiply_strip, strip_width
-from thalweg.layers.units import Block, Layer, finish_backward, finish_forward
+from thalweg.layers.units import Block, Layer, delta_of, finish_backward, finish_forward, output_of
 from thalweg.optimizers import Step, Tensor, update
 
 
@@ -17,7 +17,7 @@ def pass_rows(
     for row in range(0, rows, STRIP_ROWS):
         for column in range(0, done, strip_width()):
             block = Block(first + row, min(STRIP_ROWS, rows - row), column, strip_width())
-            written = rows_from(Matrix(to.delta if backward else to.output, to.step), block.row, column)
+            written = rows_from(delta_of(to, first) if backward else output_of(to, first), row, column)
             sums = multiply_strip(left, row, block.rows, weights, backward, column, room, written)
             if backward:
                 finish_backward(to, sums, block)
@@ -28,7 +28,7 @@ def pass_rows(
 
 @inline
 def _update_turned(step: Step, weights: Tensor, sums: Matrix, block: Block, room: Room) -> float:
-    """`sums` is the transpose of the block's gradient."""
+    """`sums` is the transpose of the block's gradient. It is turned in the room of the finished run."""
     gradient, penalty = Matrix(room.run, STRIP_ROWS), 0.0
     for row in range(0, block.rows, lanes()):
         transpose(rows_from(sums, 0, row), block.columns, lanes(), gradient)
