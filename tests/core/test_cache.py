@@ -1,6 +1,5 @@
 """The cache of machine code."""
 
-import inspect
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,8 +7,7 @@ from pathlib import Path
 import pytest
 
 import thalweg
-from thalweg.engine import passes
-from thalweg.kernels import cache, cpu, jit
+from thalweg.kernels import cache, cpu
 
 SCORE = """
     import sys
@@ -109,13 +107,19 @@ def test_a_process_that_outlives_an_upgrade_stores_nothing(folder, install):
     assert not folder.exists()
 
 
-def test_the_key_covers_llvmlite_and_every_file_that_holds_a_kernel(folder, install, monkeypatch):
-    kernels = [*passes.PROGRAM.entries, *jit.KERNELS, *jit.PRIMITIVES]
-    files = {Path(inspect.getfile(kernel)) for kernel in kernels}
+def test_the_key_covers_llvmlite_and_every_source_file(folder, install, monkeypatch):
+    files = list(install.rglob("*.py"))
     digests = [cache._source_digest()]
     for file in files:
-        with (install / file.relative_to(Path(thalweg.__file__).parent)).open("a") as source:
+        with file.open("a") as source:
             source.write("# Edited.\n")
         digests.append(cache._source_digest())
     monkeypatch.setattr(cache.llvmlite, "__version__", "99")
     assert len({*digests, cache._source_digest()}) == len(files) + 2
+
+
+def test_an_added_import_changes_no_loss_code(python, install):
+    code = "from thalweg import losses; print([loss.code for loss in losses.LOSSES.values()])"
+    before, front = python(code, path=install.parent), install / "losses" / "__init__.py"
+    front.write_text("import thalweg.losses.values\n" + front.read_text())
+    assert python(code, path=install.parent) == before

@@ -1,7 +1,7 @@
 """Machine code kept on disk between processes.
 
 Numba's own cache watches only the file that defines a function, and trusts what it reads. This one is
-keyed on every file that holds a kernel and checks each entry before any of it runs.
+keyed on every source file of the package and checks each entry before any of it runs.
 """
 
 import contextlib
@@ -31,9 +31,7 @@ def _source_digest() -> bytes:
     digest = hashlib.sha256(f"{llvmlite.__version__} {sys.version} {sys.abiflags}".encode())
     for path in sorted(_PACKAGE.rglob("*.py")):
         with contextlib.suppress(OSError):  # Such as an editor's lock, which is a link to nothing.
-            source = path.read_bytes()
-            if b"thalweg.kernels.jit" in source or path.parent.name == "kernels":
-                digest.update(source)
+            digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.digest()
 
 

@@ -1,7 +1,7 @@
 """Losses as functions of (prediction, target), and as objects that also give the gradient."""
 
 from thalweg import checks
-from thalweg.losses.base import LOSSES, Loss
+from thalweg.losses.base import Loss
 from thalweg.losses.classes import BinaryCrossEntropy, CrossEntropy
 from thalweg.losses.custom import Custom
 from thalweg.losses.functions import (
@@ -14,6 +14,7 @@ from thalweg.losses.functions import (
     softmax,
     weight_decay,
 )
+from thalweg.losses.registry import LOSSES
 from thalweg.losses.values import MAE, MSE, HalfSumSquares, Huber, Poisson, Quantile
 
 __all__ = [

@@ -14,10 +14,7 @@ from thalweg.checks import FLOAT32, FLOAT64, Array
 from thalweg.kernels.program import NULL
 from thalweg.losses.arrays import PROGRAM
 from thalweg.losses.links import LINKS
-from thalweg.losses.scoring import FORMULAS, Rule
-
-LOSSES: dict[str, type["Loss"]] = {}
-"""The built-in losses by name."""
+from thalweg.losses.scoring import Rule
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,15 +33,9 @@ class Loss:
     target_bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
     def __init_subclass__(cls) -> None:
-        if not cls.__module__.startswith("thalweg."):
-            if "formula" in vars(cls):  # The cached machine code would run another formula in its place.
-                raise TypeError("Only built-in losses are compiled. Write your own with losses.Custom.")
-            return
-        if "formula" in vars(cls):
-            cls.code = len(FORMULAS)
-            FORMULAS.append(cls.formula)
-        if "name" in vars(cls) and hasattr(cls, "code"):
-            LOSSES[cls.name] = cls
+        # The cached machine code would run another formula in its place.
+        if "formula" in vars(cls) and not cls.__module__.startswith("thalweg."):
+            raise TypeError("Only built-in losses are compiled. Write your own with losses.Custom.")
 
     def value(self, raw: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
         """The weighted mean of the rows' losses."""
