@@ -89,7 +89,7 @@ def _images(part: str) -> tuple[object, ...]:
 
 
 def fashion_mnist(folder: Path) -> None:
-    from thalweg.kernels import cpu
+    from thalweg._jit import cpu
 
     model, seeds = folder / "fashion.thalweg", datasets.SEEDS
     header("Fashion-MNIST test accuracy", *(f"Seed {seed}" for seed in seeds), "Mean", "`train`, seconds")

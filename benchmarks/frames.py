@@ -52,7 +52,7 @@ def _one_row(library: str, ours: bool) -> Callable[[], Any]:
 
 def main() -> None:
     from thalweg import Regressor
-    from thalweg.model.inputs import TableInputs
+    from thalweg._model.inputs import TableInputs
 
     Regressor(epochs=1).fit(*mixed_frame("pandas", 100))
     header(

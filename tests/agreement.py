@@ -11,7 +11,7 @@ import scipy.sparse
 from guards import guarded
 from reference import ACTIVATIONS, Reference, flat, parameters, random_target
 from thalweg import FNN, losses, optimizers
-from thalweg.kernels import cpu
+from thalweg._jit import cpu
 
 # Each side of 1, 2, 3, 4 and 8 vectors at every width, and of the tile's and the block's heights.
 EDGES = sorted({edge + side for edge in (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128) for side in (-1, 0, 1)})

@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 
-from thalweg.kernels import memory
+from thalweg._kernels import memory
 
 _CANARY = 0xFF  # As a float of either size, NaN.
 _protect = ctypes.CDLL(None).mprotect

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from thalweg import losses, neural_network, optimizers, schedules
+    from thalweg._load import load
+    from thalweg._training.fit import DivergenceError
+    from thalweg._training.history import Epoch, History
     from thalweg.estimators import Classifier, Regressor
-    from thalweg.history import Epoch, History
     from thalweg.metrics import is_correct_class_single, mean_square_loss_single
     from thalweg.network import FNN
-    from thalweg.storage import load
-    from thalweg.training import DivergenceError
 
 __all__ = [
     "FNN",
@@ -33,12 +33,12 @@ _HOMES = {
     "FNN": "network",
     "Classifier": "estimators",
     "Regressor": "estimators",
-    "DivergenceError": "training",
-    "Epoch": "history",
-    "History": "history",
+    "DivergenceError": "_training.fit",
+    "Epoch": "_training.history",
+    "History": "_training.history",
     "is_correct_class_single": "metrics",
     "mean_square_loss_single": "metrics",
-    "load": "storage",
+    "load": "_load",
 }
 
 

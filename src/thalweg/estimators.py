@@ -9,16 +9,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, column_or_1d
 
-from thalweg import checks, losses, modelfile, serialise
-from thalweg.checks import Array
-from thalweg.engine.data import is_sparse
-from thalweg.history import History
-from thalweg.model.ensemble import Ensemble, Outcome
-from thalweg.model.inputs import TableInputs
-from thalweg.model.model import Model
-from thalweg.model.problem import ClassWeight, Labelled, Problem
-from thalweg.model.recipe import Options
-from thalweg.model.task import Classes, Values
+from thalweg import losses
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._engine.data import is_sparse
+from thalweg._format import container, records
+from thalweg._model.ensemble import Ensemble, Outcome
+from thalweg._model.fitted import Model
+from thalweg._model.inputs import TableInputs
+from thalweg._model.problem import ClassWeight, Labelled, Problem
+from thalweg._model.recipe import Options
+from thalweg._model.task import Classes, Values
+from thalweg._training.history import History
 from thalweg.streaming.local import Local
 from thalweg.streaming.source import Source
 from thalweg.streaming.survey import Backend
@@ -135,7 +137,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         data = self._data(X)
         return self.model_.hidden_features(data, self.n_jobs)
 
-    def save(self, path: modelfile.FilePath) -> None:
+    def save(self, path: container.FilePath) -> None:
         """Write a model file for `thalweg.load` and the command line."""
         check_is_fitted(self)
         parameters = {name: _to_json(value) for name, value in self.get_params(deep=False).items()}
@@ -292,7 +294,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 def from_model(model: Model) -> Classifier | Regressor:
     """The fitted estimator for a model from a file."""
-    saved = model.notes.get("parameters", {"loss": serialise.loss_to_json(model.task.loss)})
+    saved = model.notes.get("parameters", {"loss": records.loss_to_json(model.task.loss)})
     parameters = {name: _from_json(name, value) for name, value in saved.items()}
     estimator = Classifier(**parameters) if isinstance(model.task, Classes) else Regressor(**parameters)
     estimator.model_ = model
@@ -310,7 +312,7 @@ def _table(X: Any) -> Table:
 
 def _to_json(value: Any) -> Any:
     if isinstance(value, losses.Loss):
-        return serialise.loss_to_json(value)
+        return records.loss_to_json(value)
     if isinstance(value, Mapping):
         return {"items": list(value.items())}  # JSON would turn the keys into text.
     if isinstance(value, np.random.RandomState):
@@ -320,5 +322,5 @@ def _to_json(value: Any) -> Any:
 
 def _from_json(name: str, value: Any) -> Any:
     if isinstance(value, dict):
-        return serialise.loss_from_json(value) if name == "loss" else dict(value["items"])
+        return records.loss_from_json(value) if name == "loss" else dict(value["items"])
     return tuple(value) if isinstance(value, list) else value

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from thalweg import checks
-from thalweg.checks import Array
+from thalweg._base import checks
+from thalweg._base.checks import Array
 from thalweg.losses import MSE, mse
 from thalweg.losses.arrays import PROGRAM
 from thalweg.losses.classes import check_class_indices

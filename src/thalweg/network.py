@@ -9,18 +9,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from thalweg import checks, losses, metrics, modelfile, optimizers, schedules, serialise, splits
-from thalweg.checks import Array
-from thalweg.engine.architecture import Architecture
-from thalweg.engine.data import Examples, Rows, as_sparse_rows, check_width, is_sparse
-from thalweg.engine.measure import LossMeter, measure_gradient
-from thalweg.engine.predictor import Predictor
-from thalweg.engine.state import State
-from thalweg.engine.threads import check_jobs
-from thalweg.history import Epoch, History
-from thalweg.kernels import cpu
-from thalweg.parameters import LiveArrays, initialise, layer_table
-from thalweg.training import Fit, Plan
+from thalweg import losses, metrics, optimizers, schedules
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._engine.architecture import Architecture
+from thalweg._engine.data import Examples, Rows, as_sparse_rows, check_width, is_sparse
+from thalweg._engine.measure import LossMeter, measure_gradient
+from thalweg._engine.predictor import Predictor
+from thalweg._engine.state import State
+from thalweg._engine.threads import check_jobs
+from thalweg._format import container, records
+from thalweg._jit import cpu
+from thalweg._training import splits
+from thalweg._training.fit import Fit, Plan
+from thalweg._training.history import Epoch, History
+from thalweg._training.parameters import LiveArrays, initialise, layer_table
 
 _LEAST_DEFAULT_STEPS, _LEAST_DEFAULT_EPOCHS = 10_000, 20
 _SETTING_CHECKS: dict[str, Callable[[Any], Any]] = {
@@ -250,32 +253,30 @@ class FNN:
             f"FNN({self.sizes}, loss={self._objective.name!r}, activation={self.architecture.activation!r})"
         )
 
-    def save(self, path: modelfile.FilePath) -> None:
+    def save(self, path: container.FilePath) -> None:
         """Write a file from which `thalweg.load` can predict, or train on as if never stopped."""
-        modelfile.write(path, "network", self.to_contents())
+        container.write(path, "network", self.to_contents())
 
-    def to_contents(self) -> modelfile.Contents:
-        state, tensors = serialise.state_to_contents(self._state)
+    def to_contents(self) -> container.Contents:
+        state, tensors = records.state_to_contents(self._state)
         settings = {
             "state": state,
-            "loss": serialise.loss_to_json(self._objective),
+            "loss": records.loss_to_json(self._objective),
             "weight_decay": self.weight_decay,
             "dropout": self.dropout,
             "bfloat16": self._bfloat16,
             "history": None if self.history is None else dataclasses.asdict(self.history),
         }
-        return modelfile.Contents(settings, tensors)
+        return container.Contents(settings, tensors)
 
     @classmethod
-    def from_contents(cls, contents: modelfile.Contents) -> Self:
+    def from_contents(cls, contents: container.Contents) -> Self:
         settings, net = contents.settings, cls.__new__(cls)
-        net._state = serialise.state_from_contents(settings["state"], contents.tensors)
-        net.objective = serialise.loss_from_json(settings["loss"])
+        net._state = records.state_from_contents(settings["state"], contents.tensors)
+        net.objective = records.loss_from_json(settings["loss"])
         net.weight_decay, net.dropout = settings["weight_decay"], settings["dropout"]
         net._bfloat16, net.n_jobs = bool(settings["bfloat16"]) and net.dtype == checks.FLOAT32, None
-        net.history = (
-            None if (history := settings["history"]) is None else serialise.history_from_json(history)
-        )
+        net.history = None if (history := settings["history"]) is None else records.history_from_json(history)
         return net
 
     def __getstate__(self) -> dict[str, Any]:

@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from thalweg import checks
-from thalweg.kernels.jit import Floats, Record, Vector, inline, kernel
-from thalweg.kernels.matmul import BLOCK_ROWS, Matrix, copy_rows, panel_width
-from thalweg.kernels.simd import (
+from thalweg._base import checks
+from thalweg._jit.language import Floats, Record, Vector, inline, kernel
+from thalweg._jit.simd import (
     at_least,
     at_most,
     fma,
@@ -22,6 +21,7 @@ from thalweg.kernels.simd import (
     store_first,
     total,
 )
+from thalweg._kernels.matmul import BLOCK_ROWS, Matrix, copy_rows, panel_width
 
 _ADAM, _MOMENTUM, _NESTEROV, _COLLECT = range(4)
 

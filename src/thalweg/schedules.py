@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from thalweg import checks
-from thalweg.kernels.jit import Record, inline
+from thalweg._base import checks
+from thalweg._jit.language import Record, inline
 
 
 class Course(Record):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import thalweg
-from thalweg.kernels import cache, cpu
+from thalweg._jit import cache, cpu
 
 SCORE = """
     import sys
@@ -37,7 +37,7 @@ def test_new_architectures_in_a_second_process_never_import_numba(python):
     thalweg.FNN([1, 1]).fit([0], [0], epochs=1)
     code = """
         import sys, numpy as np, thalweg
-        from thalweg.layers.activations import ACTIVATIONS
+        from thalweg._engine.layers.activations import ACTIVATIONS
         for depth, activation in enumerate(ACTIVATIONS):
             for loss, optimizer in zip(["mse", "cross_entropy", "poisson"], ["adam", "sgd", "adamw"]):
                 net = thalweg.FNN([3, *[depth + 5] * depth, 3], activation=activation, loss=loss, dropout=0.1)
@@ -102,7 +102,7 @@ def test_each_processor_has_its_own_entry(folder, monkeypatch):
 
 
 def test_a_process_that_outlives_an_upgrade_stores_nothing(folder, install):
-    (install / "kernels" / "added.py").write_text("# New.")
+    (install / "_kernels" / "added.py").write_text("# New.")
     assert cache.cached("a", lambda: b"old") == b"old"
     assert not folder.exists()
 

@@ -8,9 +8,9 @@ import pytest
 import agreement
 from reference import parameters
 from thalweg import FNN
-from thalweg.engine import threads, trainer
-from thalweg.engine.architecture import Architecture
-from thalweg.engine.division import divide
+from thalweg._engine import threads, trainer
+from thalweg._engine.architecture import Architecture
+from thalweg._engine.parallel_plan import divide
 
 IN_PARTS = [([17, 99, 27], 201, 2), ([9, 65, 1], 4500, 4), ([33, 40, 35, 3], 2100, 8)]
 

@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from reference import parameters
-from thalweg import FNN, DivergenceError, splits, training
+from thalweg import FNN, DivergenceError
+from thalweg._training import fit, splits
 
 
 def test_history_shows_the_penalty_apart(data):
@@ -80,7 +81,7 @@ def test_a_callback_stops_training_by_returning_true(data, answer, length):
 
 def test_time_limit(data, monkeypatch):
     clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(training, "time", clock)
+    monkeypatch.setattr(fit, "time", clock)
     history = FNN([3, 2]).fit(*data, time_limit=25, callback=lambda _: setattr(clock, "now", clock.now + 10))
     assert (history.stopped, [epoch.seconds for epoch in history.epochs]) == ("time_limit", [0, 10, 20, 30])
 

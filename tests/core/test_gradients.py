@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 import agreement
 from reference import finite_differences, flat, random_target
 from thalweg import FNN, losses
-from thalweg.kernels import cpu
-from thalweg.layers.activations import ACTIVATIONS
+from thalweg._engine.layers.activations import ACTIVATIONS
+from thalweg._jit import cpu
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

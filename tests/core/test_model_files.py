@@ -13,7 +13,8 @@ from numpy.testing import assert_array_equal
 import thalweg
 from guards import guarded
 from reference import parameters, random_target
-from thalweg import FNN, losses, modelfile
+from thalweg import FNN, losses
+from thalweg._format import container
 
 
 @pytest.fixture
@@ -104,7 +105,7 @@ def test_foreign_files_are_refused(saved):
 
 def test_a_newer_format_asks_for_an_upgrade(saved, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(modelfile, "FORMAT_VERSION", 99)
+        patch.setattr(container, "FORMAT_VERSION", 99)
         FNN([1, 1]).save(saved)
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         thalweg.load(saved)
@@ -112,9 +113,9 @@ def test_a_newer_format_asks_for_an_upgrade(saved, monkeypatch):
 
 @pytest.mark.parametrize("sizes", [[3, 5, 2], [3, 4, 2, 2], [30_000, 30_000, 2], [3, 2**40, 2]])
 def test_sizes_that_lie_are_refused_before_allocating(saved, sizes):
-    kind, contents = modelfile.read(saved)
+    kind, contents = container.read(saved)
     contents.settings["state"]["architecture"]["sizes"] = sizes
-    modelfile.write(saved, kind, contents)
+    container.write(saved, kind, contents)
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match="does not describe a model"):
@@ -133,7 +134,7 @@ def places(node, path=()):
 
 def test_any_value_anywhere_in_the_metadata_is_refused_or_gives_a_working_network(saved, data, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    kind, (settings, tensors) = modelfile.read(saved)
+    kind, (settings, tensors) = container.read(saved)
     outcomes = set()
     for *parents, key in places(settings):
         for value in (
@@ -158,7 +159,7 @@ def test_any_value_anywhere_in_the_metadata_is_refused_or_gives_a_working_networ
             node[key] = value
             if value is ...:
                 del node[key]
-            modelfile.write(saved, kind, modelfile.Contents(changed, tensors))
+            container.write(saved, kind, container.Contents(changed, tensors))
             with guarded():
                 try:
                     net = thalweg.load(saved)
@@ -193,6 +194,6 @@ def test_a_full_disk_or_a_kill_while_saving_leaves_the_old_file(saved, python, k
 
 def test_a_pipe_is_written_to_and_not_replaced(python):
     assert (
-        python("from thalweg.files import write_atomically; write_atomically('/dev/stdout', b'model')")
+        python("from thalweg._base.atomic import write_atomically; write_atomically('/dev/stdout', b'model')")
         == "model"
     )

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from guards import guarded
 from reference import Reference, flat, parameters
 from thalweg import FNN
-from thalweg.kernels import cpu
+from thalweg._jit import cpu
 
 
 def test_parameters_and_summary():

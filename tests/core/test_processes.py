@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from thalweg import FNN
-from thalweg.engine import threads
+from thalweg._engine import threads
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
 UNLIMITED = dict.fromkeys(threads._THREAD_VARIABLES)
@@ -87,7 +87,7 @@ def test_joblib_workers_keep_to_their_share(python):
 @linux_only
 def test_many_threads_on_one_core_finish_with_the_same_weights(python):
     code = """
-        from thalweg.engine import threads
+        from thalweg._engine import threads
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
         threads.cores = lambda: 7
         weights, count = fit(7, epochs=10)

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 from loopback import LOOPBACK
 from sorted_rows import cross_entropy, sorted_by_label
 from thalweg import FNN, Classifier
-from thalweg.model.ensemble import Ensemble
+from thalweg._model.ensemble import Ensemble
 
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from thalweg import FNN, Classifier, Regressor
+from thalweg._engine.layers.activations import ACTIVATIONS
+from thalweg._model.ensemble import Ensemble
+from thalweg._model.problem import Labelled, Problem
+from thalweg._model.recipe import Options
 from thalweg.export import to_onnx
-from thalweg.layers.activations import ACTIVATIONS
-from thalweg.model.ensemble import Ensemble
-from thalweg.model.problem import Labelled, Problem
-from thalweg.model.recipe import Options
 
 QUICK = {"members": 2, "epochs": 6, "random_state": 0, "n_jobs": 1}
 

@@ -6,14 +6,14 @@ import pytest
 from guards import guarded
 from reference import ACTIVATIONS, finite_differences
 from thalweg import losses, optimizers, schedules
-from thalweg.checks import FLOAT64
-from thalweg.engine.architecture import Architecture
-from thalweg.engine.data import Examples
-from thalweg.engine.measure import LossMeter, measure_gradient
-from thalweg.engine.predictor import Predictor
-from thalweg.engine.state import State
-from thalweg.layers.embedding import Embedding
-from thalweg.training import Fit, Plan
+from thalweg._base.checks import FLOAT64
+from thalweg._engine.architecture import Architecture
+from thalweg._engine.data import Examples
+from thalweg._engine.layers.embedding import Embedding
+from thalweg._engine.measure import LossMeter, measure_gradient
+from thalweg._engine.predictor import Predictor
+from thalweg._engine.state import State
+from thalweg._training.fit import Fit, Plan
 
 EMBEDDINGS = [
     Embedding(3, 2, 3, 5, ((4, 1.0),), (4, 7), 2),

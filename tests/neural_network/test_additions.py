@@ -6,7 +6,7 @@ from sklearn import metrics
 from sklearn.utils.class_weight import compute_sample_weight
 
 from thalweg import FNN
-from thalweg.kernels import cpu
+from thalweg._jit import cpu
 from thalweg.neural_network import MLPRegressor
 
 

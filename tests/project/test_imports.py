@@ -9,23 +9,24 @@ import thalweg
 
 PACKAGE = Path(thalweg.__file__).parent
 ROWS = [
-    "checks files extras",
-    "kernels tables history splits modelfile",
+    "_base",
+    "_jit",
+    "_kernels tables",
     "losses optimizers schedules",
-    "layers metrics",
-    "engine",
-    "training parameters serialise",
+    "metrics _engine",
+    "_training",
+    "_format",
     "network",
-    "model plots",
+    "_model plots",
     "export report streaming",
     "distributed",
     "estimators neural_network",
-    "storage",
+    "_load",
     "cli",
     "__init__ __main__",
 ]
 ROW_OF = {part: row for row, parts in enumerate(ROWS) for part in parts.split()}
-ONLY_IN = {"numba": {"kernels/compiler.py"}, "sklearn": {"estimators.py", "neural_network"}}
+ONLY_IN = {"numba": {"_jit/compiler.py"}, "sklearn": {"estimators.py", "neural_network"}}
 
 
 def imported(path):

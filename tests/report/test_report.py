@@ -5,10 +5,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from thalweg import FNN, extras, plots
-from thalweg.model.ensemble import Ensemble
-from thalweg.model.problem import Labelled, Problem
-from thalweg.model.recipe import Options
+from thalweg import FNN, plots
+from thalweg._base import extras
+from thalweg._model.ensemble import Ensemble
+from thalweg._model.problem import Labelled, Problem
+from thalweg._model.recipe import Options
 from thalweg.report import render
 from thalweg.tables.table import as_table
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import thalweg
-from thalweg.modelfile import FORMAT_VERSION
+from thalweg._format.container import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from thalweg.checks import Array
+from thalweg._base.checks import Array
+from thalweg._model.problem import Labelled
 from thalweg.cli.terminal import say
-from thalweg.model.problem import Labelled
 from thalweg.tables.files import source_name
 from thalweg.tables.read import read_rows
 from thalweg.tables.table import Table, as_table, quoted

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from thalweg._model.fitted import Model
+from thalweg._model.inputs import Inputs, TableInputs
+from thalweg._model.task import Classes, Task
 from thalweg.cli.saved import Saved
 from thalweg.cli.terminal import aligned
-from thalweg.model.inputs import Inputs, TableInputs
-from thalweg.model.model import Model
-from thalweg.model.task import Classes, Task
 from thalweg.network import FNN
 from thalweg.tables.table import quoted
 

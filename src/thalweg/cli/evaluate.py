@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from thalweg._load import load_model
+from thalweg._model.scores import scores
+from thalweg._model.task import Classes
 from thalweg.cli import describe
 from thalweg.cli.data import Answered, as_columns, without_unanswered
 from thalweg.cli.saved import Saved
 from thalweg.cli.terminal import show, show_json
-from thalweg.model.scores import scores
-from thalweg.model.task import Classes
-from thalweg.storage import load_model
 from thalweg.tables.chunks import read_chunks
 from thalweg.tables.read import read_rows
 from thalweg.tables.target import read_weights

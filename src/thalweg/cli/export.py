@@ -1,10 +1,10 @@
 """`thalweg export`."""
 
+from thalweg._base.atomic import write_atomically
+from thalweg._load import load_model
 from thalweg.cli.outputs import check_outputs
 from thalweg.cli.terminal import say
 from thalweg.export import to_onnx
-from thalweg.files import write_atomically
-from thalweg.storage import load_model
 
 
 def export(model: str, out: str) -> None:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 
+from thalweg._load import load_model
+from thalweg._training.parameters import layer_table
 from thalweg.cli import describe
 from thalweg.cli.saved import Saved
 from thalweg.cli.terminal import show, show_json
 from thalweg.network import FNN
-from thalweg.parameters import layer_table
-from thalweg.storage import load_model
 
 
 def inspect(path: str, *, as_json: bool) -> None:

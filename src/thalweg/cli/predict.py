@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from thalweg.checks import Array
+from thalweg._base.checks import Array
+from thalweg._load import load_model
+from thalweg._model.task import Classes, Task
 from thalweg.cli.data import Data, as_columns
 from thalweg.cli.outputs import check_outputs
 from thalweg.cli.saved import Saved
 from thalweg.cli.terminal import say
 from thalweg.cli.write import print_frames, write_frames
-from thalweg.model.task import Classes, Task
-from thalweg.storage import load_model
 from thalweg.tables.chunks import read_chunks
 from thalweg.tables.files import STANDARD_INPUT
 from thalweg.tables.frames import series_from_numpy

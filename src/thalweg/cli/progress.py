@@ -6,8 +6,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
+from thalweg._model.ensemble import Status
 from thalweg.cli.terminal import say
-from thalweg.model.ensemble import Status
 
 _SECONDS_BETWEEN_LINES = 5.0
 

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from thalweg import losses
-from thalweg.checks import Array
+from thalweg._base.checks import Array
+from thalweg._engine.architecture import Architecture
+from thalweg._model.fitted import Model
+from thalweg._model.inputs import TableInputs
+from thalweg._model.task import Classes, Task, Values, is_for_classes
 from thalweg.cli.data import Data, as_columns
 from thalweg.cli.terminal import say
-from thalweg.engine.architecture import Architecture
-from thalweg.model.inputs import TableInputs
-from thalweg.model.model import Model
-from thalweg.model.task import Classes, Task, Values, is_for_classes
 from thalweg.network import FNN
 from thalweg.tables.cells import level_key
 from thalweg.tables.column import UNSEEN

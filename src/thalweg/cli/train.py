@@ -11,7 +11,15 @@ from typing import NamedTuple
 
 import typer
 
-from thalweg import checks, losses
+from thalweg import losses
+from thalweg._base import checks
+from thalweg._base.atomic import write_atomically
+from thalweg._model.checkpoint import Checkpoint
+from thalweg._model.ensemble import Ensemble, Outcome
+from thalweg._model.fitted import Model
+from thalweg._model.problem import ClassWeight, Labelled, Problem
+from thalweg._model.recipe import Options
+from thalweg._model.task import is_for_classes
 from thalweg.cli import describe
 from thalweg.cli.arguments import parse_numbers, parse_pairs
 from thalweg.cli.data import Answered, as_columns
@@ -20,13 +28,6 @@ from thalweg.cli.outputs import Destination, check_outputs
 from thalweg.cli.progress import progress
 from thalweg.cli.request import Request
 from thalweg.cli.terminal import command, say, show, show_json
-from thalweg.files import write_atomically
-from thalweg.model.checkpoint import Checkpoint
-from thalweg.model.ensemble import Ensemble, Outcome
-from thalweg.model.model import Model
-from thalweg.model.problem import ClassWeight, Labelled, Problem
-from thalweg.model.recipe import Options
-from thalweg.model.task import is_for_classes
 from thalweg.streaming.source import Source
 from thalweg.streaming.survey import Backend
 from thalweg.tables.files import source_name

@@ -13,8 +13,8 @@ from typing import Any
 
 import polars as pl
 
+from thalweg._base.atomic import write_atomically
 from thalweg.cli.terminal import printable
-from thalweg.files import write_atomically
 from thalweg.tables.read import PARQUET_SUFFIXES
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"

@@ -1,6 +1,6 @@
 """Training and predicting on a Dask cluster."""
 
-from thalweg.extras import needed
+from thalweg._base.extras import needed
 
 with needed("dask"):
     from thalweg.distributed.cluster import Cluster

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from thalweg.checks import FLOAT32, Array
+from thalweg._base.checks import FLOAT32, Array
+from thalweg._model.checkpoint import Checkpoint
+from thalweg._model.ensemble import Ensemble
+from thalweg._model.problem import ClassWeight, Problem
 from thalweg.distributed.connection import Client, Future, slots
 from thalweg.distributed.partitions import find_partitions
 from thalweg.distributed.rounds import Blocks, ClusterEnsemble
-from thalweg.model.checkpoint import Checkpoint
-from thalweg.model.ensemble import Ensemble
-from thalweg.model.problem import ClassWeight, Problem
 from thalweg.streaming.buckets import changed_error
 from thalweg.streaming.records import Encoding
 from thalweg.streaming.sample import Sample, require_enough

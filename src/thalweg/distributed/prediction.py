@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from thalweg.checks import Array
+from thalweg._base.checks import Array
 from thalweg.distributed.connection import Client, Future
 from thalweg.distributed.partitions import find_partitions
 from thalweg.tables.chunks import Partition

@@ -13,20 +13,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg.checks import Array
+from thalweg._base.checks import Array
+from thalweg._engine.state import State
+from thalweg._engine.trainer import Progress
+from thalweg._model import member
+from thalweg._model.checkpoint import Checkpoint
+from thalweg._model.ensemble import Ensemble
+from thalweg._model.problem import Problem
+from thalweg._model.recipe import Kind
+from thalweg._model.task import Task
+from thalweg._training.fit import Feed, Fit, Plan
+from thalweg._training.history import History
 from thalweg.distributed.connection import Client, Future
-from thalweg.engine.state import State
-from thalweg.engine.trainer import Progress
-from thalweg.history import History
-from thalweg.model import member
-from thalweg.model.checkpoint import Checkpoint
-from thalweg.model.ensemble import Ensemble
-from thalweg.model.problem import Problem
-from thalweg.model.recipe import Kind
-from thalweg.model.task import Task
 from thalweg.streaming.local import combined
 from thalweg.streaming.records import as_examples
-from thalweg.training import Feed, Fit, Plan
 
 STEPS_A_ROUND = 1000
 LEAST_STEPS_A_LANE = 10_000  # Averaging takes noise away, but cannot make up for too few steps.

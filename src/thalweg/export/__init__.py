@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from thalweg._model.fitted import Model
+from thalweg._model.inputs import TableInputs
 from thalweg.export import networks, outputs
 from thalweg.export.graph import Graph
 from thalweg.export.inputs import image_features, table_features
-from thalweg.model.inputs import TableInputs
-from thalweg.model.model import Model
 from thalweg.network import FNN
 
 __all__ = ["to_onnx"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from thalweg import extras
+from thalweg._base import extras
 
 with extras.needed("onnx"):
     from onnx import helper, numpy_helper

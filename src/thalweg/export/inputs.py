@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from thalweg.checks import Array
+from thalweg._base.checks import Array
+from thalweg._model.features import FAR, SOFT_LIMIT, Features
+from thalweg._model.inputs import ImageInputs, TableInputs
 from thalweg.export.graph import Graph, Value, side_by_side
-from thalweg.model.features import FAR, SOFT_LIMIT, Features
-from thalweg.model.inputs import ImageInputs, TableInputs
 from thalweg.tables.cells import BOOLEANS
 from thalweg.tables.column import UNSEEN, Column
 from thalweg.tables.dates import DAY

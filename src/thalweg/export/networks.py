@@ -5,11 +5,11 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from thalweg.checks import Array
-from thalweg.engine.architecture import Architecture
+from thalweg._base.checks import Array
+from thalweg._engine.architecture import Architecture
+from thalweg._engine.layers.activations import LEAK
+from thalweg._engine.layers.embedding import Embedding
 from thalweg.export.graph import Value, side_by_side
-from thalweg.layers.activations import LEAK
-from thalweg.layers.embedding import Embedding
 
 
 def _gelu(raw: Value) -> Value:

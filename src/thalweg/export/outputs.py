@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from thalweg import losses
+from thalweg._model.task import Classes, Task, Values
 from thalweg.export.graph import Value, side_by_side
-from thalweg.model.task import Classes, Task, Values
 
 NAMES = PREDICTION, PROBABILITIES, QUANTILES = "prediction", "probabilities", "quantiles"
 LINKS: dict[str, Callable[[Value], Value]] = {

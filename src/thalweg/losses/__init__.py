@@ -1,6 +1,6 @@
 """Losses as functions of (prediction, target), and as objects that also give the gradient."""
 
-from thalweg import checks
+from thalweg._base import checks
 from thalweg.losses.base import Loss
 from thalweg.losses.classes import BinaryCrossEntropy, CrossEntropy
 from thalweg.losses.custom import Custom

@@ -2,10 +2,9 @@
 
 import math
 
-from thalweg.kernels.jit import Floats, inline, kernel
-from thalweg.kernels.matmul import Matrix
-from thalweg.kernels.program import Program
-from thalweg.kernels.simd import (
+from thalweg._jit.language import Floats, inline, kernel
+from thalweg._jit.program import Program
+from thalweg._jit.simd import (
     at_least,
     first_lane,
     full,
@@ -16,13 +15,14 @@ from thalweg.kernels.simd import (
     no_order,
     where,
 )
+from thalweg._kernels.matmul import Matrix
 from thalweg.losses.links import SOFTMAX, apply_link, row_maximum
-from thalweg.losses.scoring import Rule, Targets, score
+from thalweg.losses.scoring import LossSettings, Targets, score
 
 
 @kernel
 def score_arrays(
-    rule: Rule,
+    rule: LossSettings,
     raw: Floats,
     target: Floats,
     weights: Floats,

@@ -9,12 +9,12 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from thalweg import checks
-from thalweg.checks import FLOAT32, FLOAT64, Array
-from thalweg.kernels.program import NULL
+from thalweg._base import checks
+from thalweg._base.checks import FLOAT32, FLOAT64, Array
+from thalweg._jit.program import NULL
 from thalweg.losses.arrays import PROGRAM
 from thalweg.losses.links import LINKS
-from thalweg.losses.scoring import Rule
+from thalweg.losses.scoring import LossSettings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Loss:
         """Σ weight·loss over arrays that are ready for a kernel; fills `gradient`, times `scale`."""
         (rows, outputs), dtype = raw.shape, raw.dtype
         summed: float = PROGRAM[dtype].score_arrays(
-            rule_for(self, outputs, dtype),
+            settings_for(self, outputs, dtype),
             raw,
             target,
             weights,
@@ -132,10 +132,10 @@ _PROBABILITY_RULE = "probabilities lie from 0 to 1 (for raw outputs, pass from_l
 
 
 @functools.lru_cache(maxsize=256)
-def rule_for(loss: Loss, outputs: int, dtype: np.dtype[Any]) -> Rule:
+def settings_for(loss: Loss, outputs: int, dtype: np.dtype[Any]) -> LossSettings:
     largest = float(np.finfo(dtype).max)
     bounds = np.clip([*loss.raw_bounds, *loss.target_bounds], -largest, largest)
-    rule = Rule(code=loss.code, least_raw=bounds[0], most_raw=bounds[1])
+    rule = LossSettings(code=loss.code, least_raw=bounds[0], most_raw=bounds[1])
     rule.set(least_target=bounds[2], most_target=bounds[3])
     setting = loss.setting(outputs)
     if isinstance(setting, np.ndarray):

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from thalweg import checks
-from thalweg.checks import Array
-from thalweg.kernels.elementary import decay, epsilon, log, log1p, logistic
-from thalweg.kernels.jit import Vector, inline
-from thalweg.kernels.simd import absolute, at_least, fma, where
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._jit.language import Vector, inline
+from thalweg._jit.simd import absolute, at_least, fma, where
+from thalweg._kernels.elementary import decay, epsilon, log, log1p, logistic
 from thalweg.losses.base import Loss
 from thalweg.losses.scoring import (
     CLASSES_CLIPPED,

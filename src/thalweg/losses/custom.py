@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from thalweg import checks
-from thalweg.checks import Array
-from thalweg.kernels.program import NULL
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._jit.program import NULL
 from thalweg.losses.base import Loss
 from thalweg.losses.links import LINKS
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from thalweg import checks
-from thalweg.checks import Array
+from thalweg._base import checks
+from thalweg._base.checks import Array
 from thalweg.losses.base import apply_link
 from thalweg.losses.classes import (
     BinaryCrossEntropy,

@@ -4,10 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from thalweg.kernels.elementary import decay, exp, logistic
-from thalweg.kernels.jit import Floats, Vector, inline, kernel, switch
-from thalweg.kernels.matmul import Matrix, rows_from
-from thalweg.kernels.simd import (
+from thalweg._jit.language import Floats, Vector, inline, kernel, switch
+from thalweg._jit.simd import (
     at_least,
     first_lane,
     first_lanes,
@@ -21,6 +19,8 @@ from thalweg.kernels.simd import (
     total,
     where,
 )
+from thalweg._kernels.elementary import decay, exp, logistic
+from thalweg._kernels.matmul import Matrix, rows_from
 
 
 @inline

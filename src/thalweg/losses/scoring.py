@@ -4,10 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from thalweg.kernels.elementary import epsilon, log
-from thalweg.kernels.jit import Floats, Ints, Mask, Record, Vector, inline, kernel, switch
-from thalweg.kernels.matmul import Matrix, rows_from
-from thalweg.kernels.simd import (
+from thalweg._jit.language import Floats, Ints, Mask, Record, Vector, inline, kernel, switch
+from thalweg._jit.simd import (
     at_most,
     first_lanes,
     fma,
@@ -21,6 +19,8 @@ from thalweg.kernels.simd import (
     total,
     where,
 )
+from thalweg._kernels.elementary import epsilon, log
+from thalweg._kernels.matmul import Matrix, rows_from
 from thalweg.losses.links import exponentiate
 
 FORMULAS: list[Callable[..., Any]] = []
@@ -31,7 +31,7 @@ ROW_SUM_TOLERANCE = 0.02  # Admits probabilities typed to two places.
 _VECTORS_PER_SUM = 64  # Sums then move to float64, so that long arrays lose no precision.
 
 
-class Rule(Record):
+class LossSettings(Record):
     """Which loss, and what it accepts."""
 
     code: int
@@ -53,7 +53,7 @@ class Targets(NamedTuple):
 
 
 @inline
-def _allowed(rule: Rule, raw: Vector, target: Vector) -> Mask:
+def _allowed(rule: LossSettings, raw: Vector, target: Vector) -> Mask:
     raw_allowed = (raw >= rule.least_raw) & (raw <= rule.most_raw)
     return raw_allowed & (target >= rule.least_target) & (target <= rule.most_target)
 
@@ -82,7 +82,7 @@ def _mass(target: Floats, given_columns: int, columns: int) -> float:
 
 @kernel
 def _score_classes(
-    rule: Rule,
+    rule: LossSettings,
     raw: Matrix,
     rows: int,
     columns: int,
@@ -130,7 +130,7 @@ def _score_classes(
 
 @kernel
 def score(
-    rule: Rule,
+    rule: LossSettings,
     raw: Matrix,
     rows: int,
     columns: int,

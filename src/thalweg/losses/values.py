@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thalweg import checks
-from thalweg.checks import Array
-from thalweg.kernels.elementary import exp, log
-from thalweg.kernels.jit import Vector, inline
-from thalweg.kernels.simd import absolute, at_least, at_most, where
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._jit.language import Vector, inline
+from thalweg._jit.simd import absolute, at_least, at_most, where
+from thalweg._kernels.elementary import exp, log
 from thalweg.losses.base import Loss
 
 

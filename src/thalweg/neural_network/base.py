@@ -14,10 +14,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from thalweg import checks
-from thalweg.checks import FLOAT32, FLOAT64, Array
-from thalweg.engine.data import Examples, all_finite
-from thalweg.engine.threads import check_jobs
+from thalweg._base import checks
+from thalweg._base.checks import FLOAT32, FLOAT64, Array
+from thalweg._engine.data import Examples, all_finite
+from thalweg._engine.threads import check_jobs
 from thalweg.losses import Loss
 from thalweg.neural_network import inputs, lbfgs, randomness
 from thalweg.neural_network.descent import Descent

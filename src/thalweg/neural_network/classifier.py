@@ -8,9 +8,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 
-from thalweg import checks
-from thalweg.checks import Array
-from thalweg.engine.data import Examples
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._engine.data import Examples
 from thalweg.losses import BinaryCrossEntropy, CrossEntropy, Loss
 from thalweg.losses.classes import ClippedBinaryCrossEntropy, ClippedCrossEntropy
 from thalweg.neural_network import conversion, labels

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from thalweg import checks, schedules
-from thalweg.checks import Array
-from thalweg.engine.data import Examples, SparseRows
-from thalweg.engine.trainer import Trainer
+from thalweg import schedules
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._engine.data import Examples, SparseRows
+from thalweg._engine.trainer import Trainer
 from thalweg.losses import Loss
 from thalweg.neural_network.layers import Layers
 from thalweg.neural_network.objective import reported_share

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg.checks import Array
-from thalweg.engine.data import Examples, all_finite
+from thalweg._base.checks import Array
+from thalweg._engine.data import Examples, all_finite
 from thalweg.losses import Loss
 from thalweg.neural_network.descent import Descent, without_weightless_batches
 from thalweg.neural_network.layers import Layers

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from thalweg import checks
-from thalweg.checks import FLOAT32, FLOAT64, Array
-from thalweg.engine.data import Rows, as_rows, is_sparse
+from thalweg._base import checks
+from thalweg._base.checks import FLOAT32, FLOAT64, Array
+from thalweg._engine.data import Rows, as_rows, is_sparse
 
 _FLOATS = (FLOAT64, FLOAT32)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
-from thalweg.checks import Array
+from thalweg._base.checks import Array
 
 
 def classes_in(y: Array) -> Array:

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from thalweg.checks import FLOAT32, FLOAT64, Array
-from thalweg.engine.architecture import Architecture
-from thalweg.engine.data import Rows
-from thalweg.engine.predictor import Predictor
-from thalweg.engine.state import State
-from thalweg.parameters import LiveArrays
+from thalweg._base.checks import FLOAT32, FLOAT64, Array
+from thalweg._engine.architecture import Architecture
+from thalweg._engine.data import Rows
+from thalweg._engine.predictor import Predictor
+from thalweg._engine.state import State
+from thalweg._training.parameters import LiveArrays
 
 
 def working_dtype(*dtypes: np.dtype[Any]) -> np.dtype[Any]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from thalweg.engine.data import Examples
-from thalweg.engine.measure import LossMeter
+from thalweg._engine.data import Examples
+from thalweg._engine.measure import LossMeter
 from thalweg.losses import HalfSumSquares, Loss
 from thalweg.neural_network.layers import Layers
 

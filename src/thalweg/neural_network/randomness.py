@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
-from thalweg.checks import Array
-from thalweg.engine.passes import PROGRAM
+from thalweg._base.checks import Array
+from thalweg._engine.program import PROGRAM
 from thalweg.neural_network.settings import Seed
 
 SMALL_CHUNK_ROWS = 4096

@@ -6,9 +6,9 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
-from thalweg import checks
-from thalweg.checks import Array
-from thalweg.engine.data import Examples
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._engine.data import Examples
 from thalweg.losses import MAE, HalfSumSquares, Loss, Poisson, Quantile
 from thalweg.neural_network import conversion
 from thalweg.neural_network.base import MLP, has_stochastic_solver

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from thalweg import checks
-from thalweg.engine.threads import check_jobs
-from thalweg.layers.activations import ACTIVATIONS
+from thalweg._base import checks
+from thalweg._engine.layers.activations import ACTIVATIONS
+from thalweg._engine.threads import check_jobs
 
 _SOLVERS = dict.fromkeys(["adam", "sgd", "lbfgs"])
 _SCHEDULES = dict.fromkeys(["constant", "invscaling", "adaptive"])

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from thalweg import extras
-from thalweg.checks import Array
+from thalweg._base import extras
+from thalweg._base.checks import Array
 
 with extras.needed("report"):
     from matplotlib.axes import Axes

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from thalweg.checks import Array
+from thalweg._base.checks import Array
 from thalweg.plots import canvas
 from thalweg.plots.canvas import BLUE, Figure
 

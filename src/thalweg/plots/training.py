@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from thalweg.history import History
+from thalweg._training.history import History
 from thalweg.plots import canvas
 from thalweg.plots.canvas import BLUE, GREY, ORANGE, Axes, Figure
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from thalweg.checks import Array
+from thalweg._base.checks import Array
 from thalweg.plots import canvas
 from thalweg.plots.canvas import BLUE, GREY, ORANGE, Axes, Figure
 

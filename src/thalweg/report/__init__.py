@@ -2,8 +2,8 @@
 
 from importlib import resources
 
-from thalweg import extras
-from thalweg.model.ensemble import Outcome
+from thalweg._base import extras
+from thalweg._model.ensemble import Outcome
 from thalweg.report import mistakes, overview, quality
 from thalweg.report.markup import Html, tag
 from thalweg.tables.table import Table

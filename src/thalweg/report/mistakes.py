@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from thalweg.checks import Array
-from thalweg.model.ensemble import Outcome
-from thalweg.model.task import Classes, Values
+from thalweg._base.checks import Array
+from thalweg._model.ensemble import Outcome
+from thalweg._model.task import Classes, Values
 from thalweg.plots.canvas import shorten
 from thalweg.report.markup import Html, card, number, table
 from thalweg.report.quality import target_names

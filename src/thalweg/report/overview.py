@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from thalweg import plots
-from thalweg.model.inputs import TableInputs
-from thalweg.model.model import Model
-from thalweg.model.task import Classes
-from thalweg.parameters import layer_rows
+from thalweg._model.fitted import Model
+from thalweg._model.inputs import TableInputs
+from thalweg._model.task import Classes
+from thalweg._training.parameters import layer_rows
 from thalweg.plots.training import MOST_HISTORIES
 from thalweg.report.markup import Html, card, number, plot_card, table, tag
 

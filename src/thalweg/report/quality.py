@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from thalweg import plots
-from thalweg.checks import Array
-from thalweg.model.ensemble import Outcome
-from thalweg.model.task import Classes, Values
+from thalweg._base.checks import Array
+from thalweg._model.ensemble import Outcome
+from thalweg._model.task import Classes, Values
 from thalweg.plots.classes import MOST_CLASSES
 from thalweg.plots.values import MOST_POINTS
 from thalweg.report.markup import Html, card, number, plot_card, table

@@ -7,7 +7,7 @@ from io import BufferedRandom
 
 import numpy as np
 
-from thalweg.checks import FLOAT32, Array
+from thalweg._base.checks import FLOAT32, Array
 
 BUCKET_BYTES = 2**24
 

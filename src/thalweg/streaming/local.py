@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from thalweg.checks import FLOAT32, Array
-from thalweg.engine.data import Examples
-from thalweg.engine.trainer import Progress
-from thalweg.model.checkpoint import Checkpoint
-from thalweg.model.ensemble import Ensemble
-from thalweg.model.problem import ClassWeight, Problem
+from thalweg._base.checks import FLOAT32, Array
+from thalweg._engine.data import Examples
+from thalweg._engine.trainer import Progress
+from thalweg._model.checkpoint import Checkpoint
+from thalweg._model.ensemble import Ensemble
+from thalweg._model.problem import ClassWeight, Problem
+from thalweg._training.fit import Feed, Fit
 from thalweg.streaming.ahead import read_ahead
 from thalweg.streaming.buckets import Buckets, changed_error
 from thalweg.streaming.records import as_examples
@@ -20,7 +21,6 @@ from thalweg.streaming.sample import Sample, require_enough
 from thalweg.streaming.source import Source, files_title, rereadable_files
 from thalweg.streaming.survey import Survey
 from thalweg.tables.chunks import Partition, Paths
-from thalweg.training import Feed, Fit
 
 
 class Local:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from thalweg.checks import FLOAT32, Array
-from thalweg.engine.architecture import Architecture
-from thalweg.engine.data import Examples
-from thalweg.model.inputs import Inputs
-from thalweg.model.problem import ClassWeight, class_weights
-from thalweg.model.task import Classes, Task
+from thalweg._base.checks import FLOAT32, Array
+from thalweg._engine.architecture import Architecture
+from thalweg._engine.data import Examples
+from thalweg._model.inputs import Inputs
+from thalweg._model.problem import ClassWeight, class_weights
+from thalweg._model.task import Classes, Task
 from thalweg.streaming.source import Chunk, Source
 
 _VALUES_AT_ONCE = 2**22

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from thalweg.checks import Array
+from thalweg._base.checks import Array
 from thalweg.streaming.ahead import read_ahead
 from thalweg.streaming.source import Chunk, Source
 from thalweg.tables.chunks import Partition
@@ -53,11 +53,7 @@ class Sample:
     def of_partitions(cls, source: Source, partitions: Iterable[tuple[int, Partition]]) -> "Sample | None":
         """None if the partitions have no rows."""
         parts: list[Sample] = []
-        chunks = (
-            (number, chunk)
-            for number, each in partitions
-            for chunk in source.chunks(each, number, as_text=True)
-        )
+        chunks = ((number, chunk) for number, each in partitions for chunk in source.chunks(each, number))
         limit = 1.0
         for number, chunk in read_ahead(chunks):
             part = cls._of_chunk(chunk, number, parts[-1].crowded if parts else frozenset())

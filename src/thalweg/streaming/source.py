@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg.checks import Array
-from thalweg.model.problem import Labelled
+from thalweg._base.checks import Array
+from thalweg._model.problem import Labelled
 from thalweg.tables.chunks import Partition, Paths, list_files
 from thalweg.tables.files import STANDARD_INPUT, source_name
 from thalweg.tables.table import Table, quoted
@@ -31,10 +31,10 @@ class Source:
     kinds: Mapping[str, str]
     seed: int
 
-    def chunks(self, partition: Partition, number: int, *, as_text: bool = False) -> Iterator[Chunk]:
+    def chunks(self, partition: Partition, number: int) -> Iterator[Chunk]:
         """Rows with no target, or of weight 0, are left out. `number` tells the partitions apart."""
         rng = np.random.default_rng([self.seed, 4, number])
-        for table in partition.chunks(as_text=as_text):
+        for table in partition.chunks():
             if not isinstance(table, Table):
                 raise ValueError(f"{partition.path} holds images or labels, and only tables are streamed.")
             if not self.targets:

@@ -6,11 +6,11 @@ import os
 import re
 from typing import Any, Protocol
 
-from thalweg.model.checkpoint import Checkpoint
-from thalweg.model.ensemble import Ensemble
-from thalweg.model.inputs import TableInputs
-from thalweg.model.problem import ClassWeight, Problem
-from thalweg.model.recipe import Options
+from thalweg._model.checkpoint import Checkpoint
+from thalweg._model.ensemble import Ensemble
+from thalweg._model.inputs import TableInputs
+from thalweg._model.problem import ClassWeight, Problem
+from thalweg._model.recipe import Options
 from thalweg.streaming.records import Encoding
 from thalweg.streaming.sample import Sample
 from thalweg.streaming.source import Source

@@ -103,7 +103,7 @@ class Partition:
         count = max(1, math.ceil(estimate_cells(path) / cells)) if divisible else 1
         return [cls(path, number, count) for number in range(count)]
 
-    def chunks(self, *, as_text: bool = False) -> Iterator[Table | NDArray[Any]]:
+    def chunks(self, *, as_text: bool = True) -> Iterator[Table | NDArray[Any]]:
         """`as_text` is as in `read_csv`."""
         if _is_sliceable_parquet(self.path):
             yield from self._parquet_chunks()

@@ -1,0 +1,1 @@
+"""Checks of arguments, safe writing and optional imports: what every other part may use."""

@@ -1,0 +1,82 @@
+"""The rows of x: gathering dense ones into a batch, and the first layer's products with sparse ones."""
+
+from thalweg._engine.layers.units import Block, Layer, Scratch, finish_forward
+from thalweg._jit.language import Codes, Floats, Ints, Record, inline, kernel
+from thalweg._jit.simd import fma, full, lanes, load, prefetch, store
+from thalweg._kernels.matmul import BLOCK_ROWS, Matrix, copy_rows, panel_width
+from thalweg.optimizers import Step, update
+
+_VECTORS_AHEAD = 48  # About as many as memory can have on their way at once.
+
+
+class Sparse(Record):
+    """Compressed sparse rows."""
+
+    starts: Ints
+    indices: Codes
+    values: Floats
+    gradient: Floats
+    """Room for the first layer's gradient, which is all zero between steps."""
+
+
+@kernel
+def gather(x: Matrix, order: Ints, rows: int, batch: Matrix) -> None:
+    ahead = 1 + _VECTORS_AHEAD * lanes() // max(x.step, lanes())
+    for row in range(rows):
+        coming = x.data + order[min(row + ahead, rows - 1)] * x.step
+        for column in range(0, x.step + lanes() - 1, lanes()):
+            prefetch(coming + min(column, x.step - 1))
+        copy_rows(
+            Matrix(x.data + order[row] * x.step, 0), 1, x.step, Matrix(batch.data + row * batch.step, 0)
+        )
+
+
+@kernel
+def sparse_forward(
+    layer: Layer, x: Sparse, order: Ints, start: int, first: int, rows: int, scratch: Scratch, key: int
+) -> None:
+    """Like the dense forward rule, for the rows of x from `start`, or those that `order` lists from there."""
+    for row in range(0, rows, BLOCK_ROWS):
+        for column in range(0, layer.units, panel_width()):
+            block = Block(
+                first + row, min(BLOCK_ROWS, rows - row), column, min(panel_width(), layer.units - column)
+            )
+            for line in range(block.rows):
+                source = order[start + row + line] if order else start + row + line
+                for offset in range(0, block.columns, lanes()):
+                    summed, weights = full(0), layer.weights.values + (column + offset)
+                    for entry in range(x.starts[source], x.starts[source + 1]):
+                        summed = fma(x.values[entry], load(weights + x.indices[entry] * layer.units), summed)
+                    store(scratch.block + (line * panel_width() + offset), summed)
+            finish_forward(layer, Matrix(scratch.block, panel_width()), block, key)
+
+
+@inline
+def add_scaled(to: Floats, source: Floats, factor: float, count: int) -> None:
+    """to += factor·source, in whole vectors."""
+    for offset in range(0, count, lanes()):
+        store(to + offset, fma(load(source + offset), factor, load(to + offset)))
+
+
+@inline
+def clear(at: Floats, count: int) -> None:
+    for offset in range(0, count, lanes()):
+        store(at + offset, 0)
+
+
+@kernel
+def sparse_descend(
+    step: Step, layer: Layer, x: Sparse, order: Ints, rows: int, first: int, last: int
+) -> float:
+    """Update weights[first:last]. Momentum and decay move even the rows that this batch does not touch."""
+    for row in range(rows):
+        for entry in range(x.starts[order[row]], x.starts[order[row] + 1]):
+            if first <= x.indices[entry] < last:
+                to = x.gradient + x.indices[entry] * layer.step
+                add_scaled(to, layer.delta + row * layer.step, x.values[entry], layer.units)
+    penalty = 0.0
+    for row in range(first, last, BLOCK_ROWS):
+        count, gradient = min(BLOCK_ROWS, last - row), Matrix(x.gradient + row * layer.step, layer.step)
+        penalty += update(step, layer.weights, row, 0, gradient, count, layer.units)
+        clear(gradient.data, count * layer.step)
+    return penalty

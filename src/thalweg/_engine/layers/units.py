@@ -1,0 +1,171 @@
+"""A layer's units: bias, activation and dropout, applied to blocks of sums while they are in cache."""
+
+from typing import NamedTuple
+
+from thalweg._engine.layers.activations import IDENTITY, RELU, activate
+from thalweg._jit.language import Floats, Record, Vector, inline, kernel
+from thalweg._jit.simd import fma, full, lanes, load, store, where
+from thalweg._kernels.matmul import Matrix, panel_width, rows_from
+from thalweg._kernels.random import uniform
+from thalweg._kernels.skip_zeros import Room
+from thalweg.optimizers import Step, Tensor, update
+
+
+class Layer(Record):
+    """A layer's parameters, and its buffers for one batch. Rows are padded to whole vectors.
+
+    What the padding holds is never used: lanes do not mix, and products stop at the true width.
+    """
+
+    inputs: int
+    units: int
+    activation: int
+    dropout: float
+    paired: int
+    """Its products round their operands to bfloat16."""
+    weights: Tensor
+    biases: Tensor
+    blends: Tensor
+    """If not null, the output is raw + blend·(activation(raw) − raw), with a learned blend a unit."""
+    step: int
+    output: Floats
+    delta: Floats
+    """d loss / d raw. Going forward it holds d output / d raw, if `keeps_slopes`. Null in inference."""
+    blend_delta: Floats
+    """The same for the blend."""
+
+
+class Scratch(Record):
+    """One thread's working space."""
+
+    prefetches: int
+    """Whether operands are far enough away, in a large cache or another core's, to be worth asking for."""
+    block: Floats
+    panel: Floats
+    paired_left: Floats
+    paired_panel: Floats
+    strips: Room
+    """Null if no product here can be done in strips."""
+
+
+class Block(NamedTuple):
+    row: int
+    rows: int
+    column: int
+    columns: int
+
+
+@inline
+def output_of(layer: Layer, first: int) -> Matrix:
+    return Matrix(layer.output + first * layer.step, layer.step)
+
+
+@inline
+def delta_of(layer: Layer, first: int) -> Matrix:
+    return Matrix(layer.delta + first * layer.step, layer.step)
+
+
+@inline
+def _is_plain(layer: Layer, activation: int) -> bool:
+    return layer.activation == activation and not layer.dropout and not layer.blends
+
+
+@inline
+def keeps_slopes(layer: Layer) -> bool:
+    """The identity has none to keep, and ReLU's slope at its output is its slope at its input."""
+    return bool(layer.delta) and not (_is_plain(layer, RELU) or _is_plain(layer, IDENTITY))
+
+
+@inline
+def _finish(layer: Layer, sums: Matrix, block: Block, key: int, activation: int, plain: bool) -> None:
+    kept_share = 1 / (1 - layer.dropout)
+    for offset in range(0, block.columns, lanes()):
+        column = block.column + offset
+        bias = load(layer.biases.values + column)
+        for line in range(block.rows):
+            raw, row = load(rows_from(sums, line, offset).data) + bias, block.row + line
+            value, slope = activate(activation, raw)
+            at = row * layer.step + column
+            if not plain:
+                kept = full(1)
+                if layer.dropout:
+                    kept = where(uniform(key + row * layer.units + column) < layer.dropout, 0, kept_share)
+                if layer.blends:
+                    blend, bend = load(layer.blends.values + column), value - raw
+                    value, slope = fma(blend, bend, raw), fma(blend, slope - 1, 1)
+                    if layer.delta:
+                        store(layer.blend_delta + at, bend * kept)
+                value *= kept
+                if layer.delta:
+                    store(layer.delta + at, slope * kept)
+            store(layer.output + at, value)
+
+
+@kernel
+def finish_forward(layer: Layer, sums: Matrix, block: Block, key: int) -> None:
+    """From a block of weighted sums to outputs. `key` seeds the dropout."""
+    # Constant arguments give the cheapest activations loops of their own, free of branches.
+    if _is_plain(layer, RELU):
+        _finish(layer, sums, block, key, RELU, True)
+    elif _is_plain(layer, IDENTITY):
+        _finish(layer, sums, block, key, IDENTITY, True)
+    else:
+        _finish(layer, sums, block, key, layer.activation, False)
+
+
+@inline
+def finish_backward(layer: Layer, slopes: Matrix, block: Block) -> None:
+    """From a block of d loss / d output to d loss / d raw."""
+    rectifies, kept = _is_plain(layer, RELU), keeps_slopes(layer)
+    for offset in range(0, block.columns, lanes()):
+        for line in range(block.rows):
+            slope = load(rows_from(slopes, line, offset).data)
+            at = (block.row + line) * layer.step + block.column + offset
+            if rectifies:
+                slope *= activate(RELU, load(layer.output + at))[1]
+            elif kept:
+                if layer.blends:
+                    store(layer.blend_delta + at, slope * load(layer.blend_delta + at))
+                slope *= load(layer.delta + at)
+            store(layer.delta + at, slope)
+
+
+@inline
+def share(count: int, task: int, tasks: int) -> tuple[int, int]:
+    """Where a task's part of `count` things starts and ends."""
+    return count * task // tasks, count * (task + 1) // tasks
+
+
+@inline
+def _column_sum(matrix: Matrix, rows: int, column: int) -> Vector:
+    even, odd = full(0), full(0)  # Two chains of additions hide each other's latency.
+    for row in range(rows):
+        even, odd = odd, even + load(matrix.data + (row * matrix.step + column))
+    return even + odd
+
+
+@kernel
+def _descend_by_column_sums(
+    step: Step, tensor: Tensor, deltas: Matrix, rows: int, scratch: Scratch, task: int, tasks: int
+) -> float:
+    first, last = share((tensor.columns + lanes() - 1) // lanes(), task, tasks)
+    end, penalty = min(last * lanes(), tensor.columns), 0.0
+    for column in range(first * lanes(), end, panel_width()):
+        columns = min(panel_width(), end - column)
+        for offset in range(0, columns, lanes()):
+            store(scratch.block + offset, _column_sum(deltas, rows, column + offset))
+        penalty += update(step, tensor, 0, column, Matrix(scratch.block, 0), 1, columns)
+    return penalty
+
+
+@inline
+def descend_units(
+    step: Step, layer: Layer, first: int, rows: int, scratch: Scratch, task: int, tasks: int
+) -> float:
+    """Update a task's share of the biases and blends, by the deltas of the rows from `first`."""
+    deltas = delta_of(layer, first)
+    penalty = _descend_by_column_sums(step, layer.biases, deltas, rows, scratch, task, tasks)
+    if layer.blends:
+        deltas = Matrix(layer.blend_delta + first * layer.step, layer.step)
+        penalty += _descend_by_column_sums(step, layer.blends, deltas, rows, scratch, task, tasks)
+    return penalty

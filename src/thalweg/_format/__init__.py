@@ -1,0 +1,1 @@
+"""The model file: its container, and the records in it."""

@@ -1,0 +1,1 @@
+"""From annotated Python to machine code, and the cache of that code."""

@@ -1,0 +1,1 @@
+"""Vectors, matrix products and elementary functions. Nothing here knows networks."""

@@ -1,0 +1,1 @@
+"""One network's fit in plain Python: epochs, validation, stopping and its history."""

@@ -1,1 +1,0 @@
-"""Vectors, products and the route from Python source to machine code. Nothing here knows networks."""
