@@ -22,6 +22,7 @@ from thalweg._kernels import memory
 from thalweg.losses import Custom, Loss
 from thalweg.losses.base import settings_for
 from thalweg.optimizers import Method, Optimizer
+from thalweg.schedules import Cosine
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
 
@@ -56,6 +57,7 @@ class Trainer:
         sparse: bool = False,
     ) -> None:
         self._kernels, self._loss = PROGRAM[parameters.dtype], loss
+        self.batch_size = batch_size
         # Parts are only a cost to one thread, which a custom loss always has. A loss alone has no gradient.
         may_part = optimizer is not None and not isinstance(loss, Custom)
         n_jobs = 1 if isinstance(loss, Custom) else n_jobs
@@ -100,9 +102,38 @@ class Trainer:
             self._pool.shutdown()
         self._pool = None
 
-    def set_dropout(self, dropout: float) -> None:
+    def set_schedule(self, schedule: Cosine, learning_rate: float, first_step: int, steps: int) -> None:
+        """Spread the schedule over `steps` steps from `first_step`, with `learning_rate` as its peak."""
+        self.job.set(course=schedule.course(learning_rate, first_step, steps))
+
+    def set_seed(self, seed: int) -> None:
+        """Dropout's choices follow from this and the number of the step."""
+        self.job.set(seed=seed)
+
+    def set_weight_decay(self, strength: float) -> None:
+        """Add `strength`·Σ θ² to each batch's loss."""
+        self.job.set(weight_decay=strength)
+
+    def set_decoupled_decay(self, strength: float) -> None:
+        """Replace the optimiser's own decoupled decay."""
+        self.method.set(decoupled_decay=strength)
+
+    def set_dropout(self, share: float) -> None:
+        """Drop this share of the hidden units from each row."""
         for layer in self.layout.layers[1:-1]:
-            layer.dropout = dropout
+            layer.dropout = share
+
+    def set_multipliers(
+        self,
+        name: str,
+        *,
+        rate: float | None = None,
+        decoupled_decay: float | None = None,
+        weight_decay: float | None = None,
+    ) -> None:
+        """Scale the network's settings for one parameter array. Each starts at 1, and None leaves it."""
+        given = {"rate": rate, "decoupled_decay": decoupled_decay, "weight_decay": weight_decay}
+        self.layout.tensors[name].set(**{field: value for field, value in given.items() if value is not None})
 
     def bind(self, examples: Examples, order: Array | None = None) -> None:
         """Train on these examples from now on, in their own order or in `order`, a list of their rows."""
