@@ -12,8 +12,11 @@ import safetensors.numpy
 
 from thalweg._base.atomic import write_atomically
 from thalweg._base.checks import Array
+from thalweg._format.migrations import migrate
 
 FORMAT_VERSION = 1
+_LONGEST_METADATA = 2**24  # safetensors limits its header, so longer JSON is kept as a tensor of bytes.
+_OVERFLOW = "metadata"
 FilePath = str | os.PathLike[str]
 # A tensor of a type that NumPy lacks gives TypeError, AttributeError or ValueError.
 _UNREADABLE = (safetensors.SafetensorError, KeyError, TypeError, AttributeError, ValueError, RecursionError)
@@ -34,40 +37,49 @@ def _checksum(metadata: str, tensors: Mapping[str, Array]) -> str:
     return digest.hexdigest()
 
 
-def write(path: FilePath, kind: str, contents: Contents) -> None:
+def to_bytes(kind: str, contents: Contents) -> bytes:
+    """The file's content."""
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in contents.tensors.items()}
     described = {"format": FORMAT_VERSION, "kind": kind, "settings": contents.settings}
     metadata = json.dumps(described, default=lambda number: number.item())
+    if len(metadata) > _LONGEST_METADATA:
+        tensors[_OVERFLOW] = np.frombuffer(metadata.encode(), np.uint8)
+        metadata = json.dumps({"format": FORMAT_VERSION})
     # One entry, as safetensors orders several at random and equal models should give equal files.
-    write_atomically(
-        path, safetensors.numpy.save(tensors, {"thalweg": f"{_checksum(metadata, tensors)} {metadata}"})
-    )
+    return safetensors.numpy.save(tensors, {"thalweg": f"{_checksum(metadata, tensors)} {metadata}"})
 
 
-def read(path: FilePath) -> tuple[str, Contents]:
-    """The kind of model and its contents."""
-    with open(path, "rb"):  # For Python's own message about a missing or unreadable file.
-        pass
+def from_bytes(data: bytes, name: object = "The pickled model") -> tuple[str, Contents]:
+    """The kind of model and its contents, brought up to the present format."""
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            checksum, metadata = (file.metadata() or {})["thalweg"].split(" ", 1)
-            described = json.loads(metadata)
-            if (version := described["format"]) > FORMAT_VERSION:
-                raise _Newer(
-                    f"{path} has model format {version}, and this thalweg reads up to {FORMAT_VERSION}. "
-                    "Upgrade thalweg."
-                )
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            kind, settings = described["kind"], described["settings"]
-            is_whole = checksum == _checksum(metadata, tensors)
-    except _Newer:
-        raise
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        checksum, metadata = header["__metadata__"]["thalweg"].split(" ", 1)
+        described = json.loads(metadata)
+        is_newer = (version := described["format"]) > FORMAT_VERSION
+        tensors = {} if is_newer else safetensors.numpy.load(data)
+        is_whole = checksum == _checksum(metadata, tensors)
+        if is_whole:
+            described = json.loads(tensors.pop(_OVERFLOW).tobytes()) if _OVERFLOW in tensors else described
+            kind = described["kind"]
+            settings = migrate(version, kind, described["settings"])
     except _UNREADABLE as error:
-        raise ValueError(f"{path} is not a thalweg model, or it is cut short ({error}).") from None
+        raise ValueError(f"{name} is not a thalweg model, or it is cut short ({error}).") from None
+    if is_newer:
+        raise ValueError(
+            f"{name} has model format {version}, and this thalweg reads up to {FORMAT_VERSION}. "
+            "Upgrade thalweg."
+        )
     if not is_whole:
-        raise ValueError(f"{path} is damaged or was altered: its checksum does not match.")
+        raise ValueError(f"{name} is damaged or was altered: its checksum does not match.")
     return kind, Contents(settings, tensors)
 
 
-class _Newer(ValueError):
-    pass
+def write(path: FilePath, kind: str, contents: Contents) -> None:
+    write_atomically(path, to_bytes(kind, contents))
+
+
+def read(path: FilePath) -> tuple[str, Contents]:
+    with open(path, "rb") as file:
+        start = file.read(9)
+        # A large file of another kind, given by mistake, is refused without being read.
+        return from_bytes(start + file.read() if start.endswith(b"{") else start, path)

@@ -3,7 +3,6 @@
 import contextlib
 import gzip
 import io
-import mmap
 import shutil
 import sys
 import tempfile
@@ -13,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from thalweg._base.atomic import write_atomically
+from thalweg._base.atomic import replacing
 from thalweg.cli.terminal import printable
 from thalweg.tables.read import PARQUET_SUFFIXES
 
@@ -27,20 +26,17 @@ def write_frames(path: str, frames: Iterable[pl.DataFrame]) -> int:
     ending = Path(Path(path).stem if is_packed else path).suffix.lower()
     if ending not in (*PARQUET_SUFFIXES, ".csv", ".tsv", ".txt", ""):
         raise ValueError(f"Cannot write {path}: predictions go to a .csv, .tsv or .parquet file.")
-    with tempfile.TemporaryFile() as draft:
-        with gzip.open(draft, "wb", 6) if is_packed else contextlib.nullcontext(draft) as file:
-            if ending in PARQUET_SUFFIXES:
-                rows = _write_parquet(file, frames)
-            else:
-                rows = 0
-                for frame in frames:
-                    file.write(_delimited(frame, "\t" if ending == ".tsv" else ",", has_header=not rows))
-                    rows += len(frame)
-        draft.flush()
-        content: Any  # Mapped, as it may be larger than the memory.
-        with mmap.mmap(draft.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            write_atomically(path, content)
-    return rows
+    with (
+        replacing(path) as plain,
+        gzip.GzipFile("", "wb", 6, plain) if is_packed else contextlib.nullcontext(plain) as file,
+    ):
+        if ending in PARQUET_SUFFIXES:
+            return _write_parquet(file, frames)
+        rows = 0
+        for frame in frames:
+            file.write(_delimited(frame, "\t" if ending == ".tsv" else ",", has_header=not rows))
+            rows += len(frame)
+        return rows
 
 
 def print_frames(frames: Iterable[pl.DataFrame]) -> None:
