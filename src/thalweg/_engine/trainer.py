@@ -13,6 +13,7 @@ from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.data import Examples, SparseRows
 from thalweg._engine.parallel_plan import divide
+from thalweg._engine.precision import Precision
 from thalweg._engine.program import PROGRAM
 from thalweg._engine.step import SLOT, Job
 from thalweg._engine.threads import Pace, started_pool
@@ -53,6 +54,7 @@ class Trainer:
         batch_size: int,
         *,
         n_jobs: int | None = 1,
+        precision: str | None = None,
         bfloat16: bool = False,
         sparse: bool = False,
     ) -> None:
@@ -70,7 +72,7 @@ class Trainer:
             batch_size,
             moments=moments,
             tasks=tasks,
-            paired=bfloat16,
+            paired=bfloat16 or Precision(precision, parameters.dtype).arithmetic == "bfloat16",
             sparse=sparse,
             gathers=True,
             parts=division.parts,

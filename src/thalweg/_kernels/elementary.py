@@ -93,16 +93,19 @@ def _reduced(x: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
-def decay(x: Vector) -> Vector:
+def exp_nonpositive(x: Vector) -> Vector:
     """exp(x) for x ≤ 0. What would be subnormal is zero."""
     whole, grown = _reduced(at_least(x, (1 - _largest_exponent()) * _LN2))
     scale = _power_of_two(whole)
     return fma(grown, scale, scale)
 
 
+decay = exp_nonpositive
+
+
 @inline
 def exp(x: Vector) -> Vector:
-    small = decay(-absolute(x))
+    small = exp_nonpositive(-absolute(x))
     return where(x > 0, 1 / small, small)
 
 
@@ -130,7 +133,7 @@ def log1p(x: Vector) -> Vector:
 
 @inline
 def logistic(x: Vector) -> Vector:
-    small = decay(-absolute(x))
+    small = exp_nonpositive(-absolute(x))
     return where(x > 0, 1, small) / (1 + small)
 
 
@@ -147,6 +150,6 @@ def normal_distribution(x: Vector) -> tuple[Vector, Vector]:
     """The standard normal's cumulative probability and density."""
     distance = at_most(absolute(x), _TAIL_END)
     position = distance / (distance + _TAIL_BEND) * (2 * (_TAIL_END + _TAIL_BEND) / _TAIL_END) - 1
-    bell = decay(-0.5 * x * x)
+    bell = exp_nonpositive(-0.5 * x * x)
     tail = bell * _scaled_tail(position)
     return where(x > 0, 1 - tail, tail), bell * (1 / math.sqrt(2 * math.pi))

@@ -61,6 +61,11 @@ def panel_width() -> int:
 
 
 @inline
+def row_of(matrix: Matrix, row: int) -> Floats:
+    return matrix.data + row * matrix.step
+
+
+@inline
 def rows_from(matrix: Matrix, row: int, column: int) -> Matrix:
     return Matrix(matrix.data + (row * matrix.step + column), matrix.step)
 
