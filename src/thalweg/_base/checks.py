@@ -36,20 +36,18 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
 def number(name: str, value: Any, *, below: float = math.inf, positive: bool = False) -> float:
     """A setting that is at least 0 (above 0 if `positive`) and under `below`."""
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < below or (positive and value == 0):
-        bounds = ("above 0" if positive else "at least 0") + (
-            f" and below {below}" if below < math.inf else ""
-        )
+        bounds = "above 0" if positive else "at least 0"
+        if below < math.inf:
+            bounds += f" and below {below}"
         raise ValueError(f"{name} must be a finite number, {bounds}; got {value!r}.")
     return float(value)
 
 
 def seed(random_state: int | None) -> int:
     """A seed that fits a kernel's integers; a fresh one for None."""
-    return (
-        secrets.randbits(63)
-        if random_state is None
-        else whole_number("random_state", random_state, 0) % 2**63
-    )
+    if random_state is None:
+        return secrets.randbits(63)
+    return whole_number("random_state", random_state, 0) % 2**63
 
 
 def wants_bfloat16(precision: str | None, dtype: np.dtype[Any]) -> bool:
@@ -98,8 +96,9 @@ def for_kernel(array: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def position(shape: tuple[int, ...], flat_index: int) -> str:
-    row, column = divmod(int(flat_index), shape[-1] if len(shape) > 1 else 1)
-    return f"row {row}" + (f", column {column}" if len(shape) > 1 and shape[-1] > 1 else "")
+    columns = shape[-1] if len(shape) > 1 else 1
+    row, column = divmod(int(flat_index), columns)
+    return f"row {row}, column {column}" if columns > 1 else f"row {row}"
 
 
 def require_within(

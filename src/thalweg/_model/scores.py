@@ -64,12 +64,7 @@ def _value_scores(task: Values, raw: Array, target: Array, weights: Array | None
     )
     if varied.all():
         measured["r2"] = np.mean(1 - missed / varied)
-    if task.levels:
-        measured["pinball"] = task.loss.value(prediction.reshape(len(raw), -1), target, sample_weight=weights)
-    if len(task.levels) > 1:
-        inside = (prediction[..., 0] <= target) & (target <= prediction[..., -1])
-        measured["coverage"] = np.average(inside.mean(axis=1), weights=weights)
-    return measured
+    return measured | task.loss.measures(prediction, target, weights)
 
 
 def task_loss(task: Task, raw: Array, target: Array, weights: Array | None) -> float:

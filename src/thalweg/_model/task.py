@@ -1,7 +1,7 @@
 """What is predicted: how targets become a network's, and its raw outputs become predictions."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -10,24 +10,27 @@ from numpy.typing import ArrayLike
 from thalweg import losses
 from thalweg._base import checks
 from thalweg._base.checks import Array
-from thalweg._format import records
+from thalweg.losses.scaling import Scaling, unscaled
+from thalweg.tables.table import quoted
 from thalweg.tables.target import match_labels
 
 MOST_CLASSES = 10_000
-_CLASS_LOSSES = (losses.CrossEntropy, losses.BinaryCrossEntropy)
-_REACH = 1e12  # In spreads of the target. Networks do learn targets millions of spreads away.
 
 
 def is_for_classes(loss: losses.Loss) -> bool:
-    return loss.link in ("softmax", "logistic")
+    return loss.predicts_classes
 
 
 def within_reach(loss: losses.Loss, scaled: Array, constant: Array) -> Array:
-    """Draw fill values such as 1e20 in towards the best `constant`, which leaves a robust loss's slope.
+    return loss.draw_within_reach(scaled, constant)
 
-    Their losses would drown all others even in float64, and no epoch would seem better than the first.
-    """
-    return np.clip(scaled, constant.min() - _REACH, constant.max() + _REACH) if loss.is_robust else scaled
+
+def _by_target(prefix: str, columns: Array, target_names: Sequence[str]) -> dict[str, Array]:
+    """Name each column of a matrix, after its target if there are several."""
+    if columns.shape[1] == 1:
+        return {prefix: columns[:, 0]}
+    names = target_names or range(columns.shape[1])
+    return {f"{prefix}_{name}": column for name, column in zip(names, columns.T, strict=True)}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -40,8 +43,9 @@ class Classes:
 
     @classmethod
     def learn(cls, y: ArrayLike, loss: str | losses.Loss | None) -> Self:
-        labels, asked = np.asarray(y), None if loss is None else losses.get(loss)
-        if asked and not is_for_classes(asked):
+        labels = np.asarray(y)
+        asked = None if loss is None else losses.get(loss)
+        if asked and not asked.predicts_classes:
             raise ValueError(f"The loss {asked.name} predicts values. For classes, use a cross-entropy.")
         multilabel = labels.ndim == 2 and labels.shape[1] > 1
         classes = np.arange(labels.shape[1]) if multilabel else _distinct_labels(labels)
@@ -58,6 +62,12 @@ class Classes:
     @property
     def outputs(self) -> int:
         return len(self.classes) if self.multilabel or self.loss.link == "softmax" else 1
+
+    @property
+    def meaning(self) -> str:
+        if self.multilabel:
+            return f"{len(self.classes):,} labels, each 0 or 1"
+        return f"{len(self.classes):,} classes ({quoted(list(map(str, self.classes)), 6)})"
 
     def encode(self, y: ArrayLike, locate: Callable[[int], str] = "row {}".format) -> Array:
         """A column of class indices, or the columns of labels."""
@@ -76,14 +86,15 @@ class Classes:
     def scale(self, target: Array) -> Array:
         return target
 
+    def training_target(self, target: Array, constant: Array) -> Array:
+        return target
+
     def training_loss(self, label_smoothing: float) -> losses.Loss:
-        if isinstance(self.loss, _CLASS_LOSSES) and not self.loss.label_smoothing:
-            return type(self.loss)(label_smoothing)
-        return self.loss
+        return self.loss.smoothed(label_smoothing)
 
     @property
     def validation_loss(self) -> losses.Loss:
-        return type(self.loss)() if isinstance(self.loss, _CLASS_LOSSES) else self.loss
+        return self.loss.unsmoothed()
 
     def strata(self, target: Array) -> Array:
         return np.asarray(target.sum(axis=1))
@@ -111,10 +122,16 @@ class Classes:
         decided = self.decide(prediction)
         return decided if self.multilabel else self.classes[decided[:, 0]]
 
+    def details(self, prediction: Array, target_names: Sequence[str] = ()) -> dict[str, Array]:
+        """Named columns: the predictions, and then each class's probability."""
+        columns = _by_target("prediction", self.point(prediction).reshape(len(prediction), -1), target_names)
+        class_names = target_names if self.multilabel else self.classes.tolist()
+        return columns | _by_target("probability", prediction, class_names)
+
     def to_json(self) -> dict[str, Any]:
         dtype = "str" if self.classes.dtype.kind == "U" else self.classes.dtype.name
         described = {"classes": self.classes.tolist(), "dtype": dtype, "multilabel": self.multilabel}
-        return {"loss": records.loss_to_json(self.loss), **described}
+        return {"loss": self.loss.to_json(), **described}
 
 
 def _distinct_labels(labels: Array) -> Array:
@@ -169,35 +186,27 @@ class Values:
     @classmethod
     def learn(cls, y: ArrayLike, loss: str | losses.Loss | None) -> Self:
         asked = losses.get(loss or "mse")
-        if isinstance(asked, _CLASS_LOSSES):
+        if not asked.predicts_values:
             raise ValueError(
                 f"The loss {asked.name} predicts classes. For values, use a loss such as mse or mae."
             )
         target = checks.as_matrix("The target", y).astype(float, copy=False)
         asked.check_target(target, target.shape[1], checks.FLOAT64, "The target")
-        least, most = target.min(axis=0), target.max(axis=0)
-        size = np.maximum(
-            np.maximum(-least, most), 1e-300
-        )  # Squares of the targets themselves might overflow.
-        centre, spread = (target / size).mean(axis=0) * size, (target / size).std(axis=0) * size
-        if asked.is_robust:  # Outliers must not set their scale.
-            low, centre, high = np.quantile(target, [0.1, 0.5, 0.9], axis=0)
-            spread = np.where(high > low, (high - low) / 2.56, spread)
-        if asked.link == "exp":
-            centre, spread = 0 * centre, centre
-        if isinstance(asked, losses.Custom):  # Its function sees the targets as they were given.
-            largest = np.full(len(size), np.finfo(float).max)
-            centre, spread, least, most = 0 * size, 0 * size, -largest, largest
+        centre, spread, least, most = asked.learn_scaling(target)
         return cls(asked, centre, np.where(spread > 0, spread, 1), least, most, np.ndim(y) == 1)
 
     @property
     def levels(self) -> tuple[float, ...]:
         """The quantiles predicted, if any."""
-        return tuple(self.loss.levels) if isinstance(self.loss, losses.Quantile) else ()
+        return self.loss.quantile_levels
 
     @property
     def outputs(self) -> int:
-        return len(self.centre) * (len(self.levels) or 1)
+        return len(self.centre) * self.loss.outputs_per_target
+
+    @property
+    def meaning(self) -> str:
+        return self.loss.meaning
 
     def encode(self, y: ArrayLike, locate: Callable[[int], str] = "row {}".format) -> Array:
         target = losses.MSE().shape_target(checks.as_matrix("The target", y), len(self.centre))
@@ -206,6 +215,10 @@ class Values:
 
     def scale(self, target: Array) -> Array:
         return np.asarray((target - self.centre) / self.spread)
+
+    def training_target(self, target: Array, constant: Array) -> Array:
+        """What the networks learn: the target scaled, and drawn within reach of the best `constant`."""
+        return self.loss.draw_within_reach(self.scale(target), constant)
 
     def training_loss(self, label_smoothing: float) -> losses.Loss:
         return self.loss
@@ -219,45 +232,47 @@ class Values:
 
     def best_constant(self, target: Array, weights: Array | None) -> Array:
         """The raw output that suits the scaled targets best, roughly."""
-        levels = self.levels or ((0.5,) if isinstance(self.loss, losses.MAE | losses.Huber) else ())
-        if levels:
-            return np.quantile(target, levels, axis=0, weights=weights, method="inverted_cdf").T.ravel()
-        mean = np.average(target, axis=0, weights=weights)
-        return np.asarray(
-            {"identity": mean, "exp": np.log(np.maximum(mean, 1e-9))}.get(self.loss.link, 0 * mean)
-        )
+        return self.loss.best_constant(target, weights)
 
     def decode(self, raw: Array) -> Array:
-        """Shape (rows, targets), or (rows, targets, quantiles)."""
-        scaled = self.loss.predict(raw).reshape(len(raw), len(self.centre), len(self.levels) or 1)
-        values = scaled * self.spread[:, None] + self.centre[:, None]
-        values = np.minimum(np.maximum(values, self.least[:, None]), self.most[:, None])
-        return np.asarray(values if self.levels else values[..., 0])
+        """Shape (rows, targets), or (rows, targets, details) if the loss has several outputs a target."""
+        return self.loss.decode(raw, Scaling(self.centre, self.spread, self.least, self.most))
 
     def decide(self, prediction: Array) -> Array:
         """One value for each target: of several quantiles, the median."""
-        return prediction @ self.median_shares if self.levels else prediction
-
-    @property
-    def median_shares(self) -> Array:
-        """The line between the quantiles on either side of the median, or else the nearest one."""
-        place = np.interp(0.5, self.levels, range(len(self.levels)))
-        return np.asarray(np.maximum(0, 1 - np.abs(np.arange(len(self.levels)) - place)))
+        return prediction @ self.loss.point_shares if self.loss.detail_names else prediction
 
     def point(self, prediction: Array) -> Array:
         """The values, shaped as the target was."""
         return self.decide(prediction)[:, 0] if self.flat else self.decide(prediction)
 
+    def details(self, prediction: Array, target_names: Sequence[str] = ()) -> dict[str, Array]:
+        """Named columns: the predictions, and then each target's further outputs, such as quantiles."""
+        columns = _by_target("prediction", self.decide(prediction), target_names)
+        endings = [name.removeprefix("prediction") for name in columns]
+        for target, ending in enumerate(endings):
+            for output, name in enumerate(self.loss.detail_names):
+                columns[name + ending] = prediction[:, target, output]
+        return columns
+
     def to_json(self) -> dict[str, Any]:
         ranges = {name: getattr(self, name).tolist() for name in ("centre", "spread", "least", "most")}
-        return {"loss": records.loss_to_json(self.loss), "flat": self.flat, **ranges}
+        return {"loss": self.loss.to_json(), "flat": self.flat, **ranges}
 
 
 Task = Classes | Values
 
 
+def task_of_network(loss: losses.Loss, outputs: int) -> Task:
+    """What a bare network predicts: classes by their indices, or values with no scaling."""
+    if loss.predicts_classes:
+        return Classes(loss, np.arange(max(2, outputs)), loss.link == "logistic" and outputs > 1)
+    targets = outputs // loss.outputs_per_target
+    return Values(loss, *unscaled(targets), flat=targets == 1)
+
+
 def task_from_json(described: dict[str, Any]) -> Task:
-    loss = records.loss_from_json(described["loss"])
+    loss = losses.from_json(described["loss"])
     if "classes" in described:
         dtype = np.dtype(described["dtype"])
         if dtype.kind not in "biufUO" or dtype.itemsize > 8 or np.ndim(described["classes"]) != 1:

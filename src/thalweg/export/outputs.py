@@ -32,9 +32,9 @@ def add_predictions(raw: Value, task: Task) -> None:
 
 def _predict(raw: Value, loss: losses.Loss, outputs: int) -> Value:
     prediction = LINKS[loss.link](raw)
-    if not isinstance(loss, losses.Quantile):
+    levels = len(loss.quantile_levels)
+    if not levels:
         return prediction
-    levels = len(loss.levels)
     by_target = prediction.reshape_rows(outputs // levels, levels)
     rising = by_target.apply("TopK", raw.graph.constant([levels], np.int64), results=2, largest=0)
     return rising.apply("Flatten")
@@ -55,7 +55,7 @@ def _add_classes(raw: Value, task: Classes) -> None:
 
 
 def _add_values(raw: Value, task: Values) -> None:
-    graph, each = raw.graph, len(task.levels) or 1
+    graph, each = raw.graph, task.loss.outputs_per_target
     centre, spread, least, most = (
         np.repeat(array, each) for array in (task.centre, task.spread, task.least, task.most)
     )
@@ -63,7 +63,7 @@ def _add_values(raw: Value, task: Values) -> None:
     shape = [] if task.flat else [len(task.centre)]
     point = values
     if task.levels:
-        point = values.reshape_rows(len(task.centre), each).apply("MatMul", task.median_shares)
+        point = values.reshape_rows(len(task.centre), each).apply("MatMul", task.loss.point_shares)
     graph.output(PREDICTION, point.columns(0) if task.flat else point, shape)
     if task.levels:
         graph.output(QUANTILES, values.reshape_rows(*shape, each), [*shape, each])

@@ -34,7 +34,8 @@ def score_arrays(
 ) -> float:
     along = False  # Where rows do not matter, one long row fills every vector.
     if rule.code >= 0 and not rule.setting_by_column and (columns == 1 or not weights):
-        rows, columns, along = 1, rows * columns, bool(weights)
+        rows, columns = 1, rows * columns
+        along = bool(weights)
     targets = Targets(target, given, weights, along)
     out = Matrix(gradient, columns if gradient else 0)
     return score(rule, Matrix(raw, columns), rows, columns, targets, no_order(), out, scale)

@@ -1,10 +1,10 @@
-"""What every loss object does: check its arguments, and give its value and gradient."""
+"""What every loss object does: score raw outputs, and say how a model learns and predicts with it."""
 
 import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,14 +12,29 @@ from numpy.typing import ArrayLike
 from thalweg._base import checks
 from thalweg._base.checks import FLOAT32, FLOAT64, Array
 from thalweg._jit.program import NULL
+from thalweg.losses import scaling
 from thalweg.losses.arrays import PROGRAM
-from thalweg.losses.links import LINKS
+from thalweg.losses.links import LINKS, invert_link
+from thalweg.losses.scaling import Scaling
 from thalweg.losses.scoring import LossSettings
+
+_REACH = 1e12  # In spreads of the target. Networks do learn targets millions of spreads away.
 
 
 @dataclasses.dataclass(frozen=True)
 class Loss:
-    """A loss as a function of the raw output, before the link."""
+    """A loss as a function of the raw output, before the link.
+
+    This is the base of every loss object. Calling one gives its `value`. To write a loss of your
+    own, use `Custom`.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> loss = losses.get("poisson")
+    >>> isinstance(loss, losses.Loss), loss.name, loss.link
+    (True, 'poisson', 'exp')
+    """
 
     name: ClassVar[str]
     link: ClassVar[str] = "identity"
@@ -29,6 +44,12 @@ class Loss:
     """A row's loss is the sum over its outputs, not their mean."""
     is_robust: ClassVar[bool] = False
     """Far from the target, its slope no longer grows."""
+    is_compiled: ClassVar[bool] = True
+    """Kernels compute it. Otherwise training calls `score` for each batch, on one thread."""
+    finds_mean: ClassVar[bool] = False
+    """It predicts a conditional mean or a probability, with one output for each target or class."""
+    constant_name: ClassVar[str] = "the mean"
+    """Its best constant prediction, in words."""
     raw_bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     target_bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
@@ -38,7 +59,28 @@ class Loss:
             raise TypeError("Only built-in losses are compiled. Write your own with losses.Custom.")
 
     def value(self, raw: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
-        """The weighted mean of the rows' losses."""
+        """Compute the weighted mean of the rows' losses.
+
+        Parameters
+        ----------
+        raw : array-like of shape (rows,) or (rows, outputs)
+            A network's outputs, before the link.
+        target : array-like of shape (rows,) or (rows, targets)
+            The true values or classes.
+        sample_weight : array-like of shape (rows,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The loss.
+
+        Examples
+        --------
+        >>> from thalweg import losses
+        >>> losses.MSE().value([1, 2], [1, 4])
+        2.0
+        """
         return self._evaluate(raw, target, sample_weight, False)[0]
 
     __call__ = value
@@ -46,13 +88,92 @@ class Loss:
     def value_and_gradient(
         self, raw: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None
     ) -> tuple[float, Array]:
-        """The value and, shaped like `raw`, its derivative with respect to `raw`."""
+        """Compute the loss and its gradient in one pass.
+
+        Parameters
+        ----------
+        raw : array-like of shape (rows,) or (rows, outputs)
+            A network's outputs, before the link.
+        target : array-like of shape (rows,) or (rows, targets)
+            The true values or classes.
+        sample_weight : array-like of shape (rows,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        value : float
+            The loss.
+        gradient : ndarray
+            Its derivative with respect to `raw`, in the shape of `raw`.
+
+        Examples
+        --------
+        >>> from thalweg import losses
+        >>> losses.MSE().value_and_gradient([1, 2], [1, 4])
+        (2.0, array([ 0., -2.]))
+        """
         value, gradient = self._evaluate(raw, target, sample_weight, True)
         return value, gradient.reshape(np.shape(raw))
 
     def predict(self, raw: ArrayLike) -> Array:
-        """Apply the link."""
+        """Turn raw outputs into predictions.
+
+        Parameters
+        ----------
+        raw : array-like
+            A network's outputs, before the link. The last axis runs over one row's outputs.
+
+        Returns
+        -------
+        ndarray
+            The predictions, in the shape of `raw`.
+
+        Examples
+        --------
+        >>> from thalweg import losses
+        >>> losses.CrossEntropy().predict([[0.0, 0.0]])
+        array([[0.5, 0.5]])
+        """
         return self.arrange(apply_link(self.link, raw))
+
+    def unlink(self, prediction: ArrayLike) -> Array:
+        """Turn predictions into raw outputs that would give them.
+
+        Parameters
+        ----------
+        prediction : array-like
+            What `predict` gives.
+
+        Returns
+        -------
+        ndarray
+            The raw outputs, in float64. They are finite even for a probability of 0 or 1.
+
+        Examples
+        --------
+        >>> from thalweg import losses
+        >>> losses.BinaryCrossEntropy().unlink([0.5, 0.9]).round(3)
+        array([0.   , 2.197])
+        """
+        return invert_link(self.link, checks.as_numbers("prediction", prediction).astype(float))
+
+    def to_json(self) -> dict[str, Any]:
+        """Describe the loss as a model file does.
+
+        Returns
+        -------
+        dict
+            The name and the settings, from which `from_json` makes the loss again.
+
+        Examples
+        --------
+        >>> from thalweg import losses
+        >>> losses.Huber(2).to_json()
+        {'name': 'huber', 'delta': 2.0}
+        """
+        return {"name": self.name, **dataclasses.asdict(self)}
+
+    # Scoring
 
     def arrange(self, prediction: Array) -> Array:
         """A last step after the link."""
@@ -77,9 +198,8 @@ class Loss:
 
     def check_target(self, target: Array, outputs: int, dtype: np.dtype[Any], name: str = "target") -> None:
         low, high = self.target_bounds
-        rule = f"{self.name} needs targets " + (
-            f"from {low} to {high}" if high < math.inf else f"of at least {low}"
-        )
+        allowed = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
+        rule = f"{self.name} needs targets {allowed}"
         checks.require_within(name, target, dtype, self.target_bounds, rule)
 
     def as_target(self, target: ArrayLike, rows: int, outputs: int, name: str = "target") -> Array:
@@ -96,7 +216,8 @@ class Loss:
     ) -> tuple[float, Any]:
         raw = checks.as_matrix("prediction", raw)
         rows, outputs = raw.shape
-        given, target = target, self.as_target(target, rows, outputs)
+        given = target
+        target = self.as_target(given, rows, outputs)
         dtype = FLOAT32 if raw.dtype == FLOAT32 and target.dtype != FLOAT64 else FLOAT64
         weights = NULL if sample_weight is None else checks.as_weights(sample_weight, rows, dtype)
         gradient = np.empty(raw.shape, dtype) if with_gradient else NULL
@@ -113,19 +234,98 @@ class Loss:
 
     def score(self, raw: Array, target: Array, weights: Any, gradient: Any, scale: float) -> float:
         """Σ weight·loss over arrays that are ready for a kernel; fills `gradient`, times `scale`."""
-        (rows, outputs), dtype = raw.shape, raw.dtype
-        summed: float = PROGRAM[dtype].score_arrays(
-            settings_for(self, outputs, dtype),
-            raw,
-            target,
-            weights,
-            gradient,
-            rows,
-            outputs,
-            target.shape[1],
-            scale,
+        rows, outputs = raw.shape
+        settings = settings_for(self, outputs, raw.dtype)
+        summed: float = PROGRAM[raw.dtype].score_arrays(
+            settings, raw, target, weights, gradient, rows, outputs, target.shape[1], scale
         )
         return summed
+
+    # Learning
+
+    @property
+    def predicts_classes(self) -> bool:
+        """Its predictions are probabilities."""
+        return self.link in ("softmax", "logistic")
+
+    @property
+    def predicts_values(self) -> bool:
+        """A regressor can train with it."""
+        return not self.predicts_classes
+
+    @property
+    def outputs_per_target(self) -> int:
+        """For values. A target's outputs lie side by side."""
+        return len(self.detail_names) or 1
+
+    @property
+    def learning_rate_factor(self) -> float:
+        """The share of the usual learning rate that suits it. The exp link magnifies any overshoot."""
+        return 0.25 if self.link == "exp" else 1.0
+
+    def smoothed(self, label_smoothing: float) -> Self:
+        """The loss with this label smoothing, if it can have some and has none of its own."""
+        return self
+
+    def unsmoothed(self) -> Self:
+        return self
+
+    def learn_scaling(self, target: Array) -> Scaling:
+        """For a matrix of values. A spread of 0 stands for a target that never varies."""
+        if self.link == "exp":
+            return scaling.relative_scaling(target)
+        return scaling.robust_scaling(target) if self.is_robust else scaling.standard_scaling(target)
+
+    def best_constant(self, scaled_target: Array, weights: Array | None) -> Array:
+        """The raw output that suits a matrix of values best, roughly."""
+        mean = np.asarray(np.average(scaled_target, axis=0, weights=weights))
+        if self.link == "exp":
+            return np.asarray(np.log(np.maximum(mean, 1e-9)))
+        return mean if self.link == "identity" else np.zeros_like(mean)
+
+    def draw_within_reach(self, scaled_target: Array, constant: Array) -> Array:
+        """Draw fill values such as 1e20 in towards the best `constant`, which leaves a robust loss's slope.
+
+        Their losses would drown all others even in float64, and no epoch would seem better than the first.
+        """
+        if not self.is_robust:
+            return scaled_target
+        return np.clip(scaled_target, constant.min() - _REACH, constant.max() + _REACH)
+
+    def offset_for(self, raw: Array, scaled_target: Array, weights: Array | None) -> Array | None:
+        """The shift of each raw output that held-out rows call for, if training would not find it."""
+        return None
+
+    # Predicting values
+
+    @property
+    def quantile_levels(self) -> tuple[float, ...]:
+        return ()
+
+    @property
+    def detail_names(self) -> tuple[str, ...]:
+        """The names of a target's outputs, unless its one output is simply the prediction."""
+        return ()
+
+    @property
+    def meaning(self) -> str:
+        return "values"
+
+    def decode(self, raw: Array, scaling: Scaling) -> Array:
+        """Predictions in the targets' units, of shape (rows, targets) or (rows, targets, details)."""
+        centre, spread, least, most = (array[:, None] for array in scaling)
+        scaled = self.predict(raw).reshape(len(raw), len(centre), self.outputs_per_target)
+        values = np.minimum(np.maximum(scaled * spread + centre, least), most)
+        return np.asarray(values if self.detail_names else values[..., 0])
+
+    @property
+    def point_shares(self) -> Array:
+        """How much each of a target's outputs counts in its single predicted value."""
+        return np.ones(1)
+
+    def measures(self, prediction: Array, target: Array, weights: Array | None) -> dict[str, float]:
+        """Scores of decoded predictions, beyond those that every model of values has."""
+        return {}
 
 
 _PROBABILITY_RULE = "probabilities lie from 0 to 1 (for raw outputs, pass from_logits=True)"
@@ -148,7 +348,8 @@ def apply_link(link: str, raw: ArrayLike) -> Array:
     given = checks.as_numbers("z", raw)
     if not given.ndim or not given.shape[-1]:
         raise ValueError(f"z needs at least one value along its last axis; its shape is {given.shape}.")
-    dtype, columns = FLOAT32 if given.dtype == FLOAT32 else FLOAT64, given.shape[-1]
+    dtype = FLOAT32 if given.dtype == FLOAT32 else FLOAT64
+    columns = given.shape[-1]
     prediction = np.empty(given.shape, dtype)
     ready = checks.for_kernel(given, dtype)
     if not PROGRAM[dtype].link_arrays(LINKS[link], ready, prediction, given.size // columns, columns):

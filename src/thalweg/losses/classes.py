@@ -1,7 +1,7 @@
 """Losses for predicting classes."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,21 +21,42 @@ from thalweg.losses.scoring import (
 
 @dataclass(frozen=True)
 class _ClassLoss(Loss):
+    finds_mean = True
+    constant_name = "the commonest class"
     target_bounds = (0, 1)
     label_smoothing: float = 0.0
     """The share of each target that is spread evenly over the classes."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "label_smoothing", checks.number("label_smoothing", self.label_smoothing, below=1)
-        )
+        share = checks.number("label_smoothing", self.label_smoothing, below=1)
+        object.__setattr__(self, "label_smoothing", share)
+
+    def smoothed(self, label_smoothing: float) -> Self:
+        return self if self.label_smoothing else replace(self, label_smoothing=label_smoothing)
+
+    def unsmoothed(self) -> Self:
+        return replace(self, label_smoothing=0.0)
 
     def setting(self, outputs: int) -> float:
         return self.label_smoothing
 
 
 class BinaryCrossEntropy(_ClassLoss):
-    """−mean of y ln p + (1 − y) ln(1 − p), with p = logistic(raw). Several outputs are several labels."""
+    """The mean of −y ln p − (1 − y) ln(1 − p), with p = logistic(raw).
+
+    It finds the probability that y is 1. Several outputs are several labels.
+
+    Parameters
+    ----------
+    label_smoothing : float, default 0.0
+        The share of each target that is spread evenly over the classes.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> round(losses.BinaryCrossEntropy()([0.0], [1]), 3)
+    0.693
+    """
 
     name = "binary_cross_entropy"
     link = "logistic"
@@ -55,7 +76,22 @@ class BinaryCrossEntropy(_ClassLoss):
 
 
 class CrossEntropy(_ClassLoss):
-    """−mean over rows of Σ y ln p, with p = softmax(raw). Targets are class indices or rows that sum to 1."""
+    """The mean over rows of −Σ y ln p, with p = softmax(raw).
+
+    It finds each class's probability. Targets are class indices, or rows that sum to 1.
+
+    Parameters
+    ----------
+    label_smoothing : float, default 0.0
+        The share of each target that is spread evenly over the classes.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> value, gradient = losses.CrossEntropy().value_and_gradient([[0.0, 0.0]], [1])
+    >>> round(value, 3), gradient
+    (0.693, array([[ 0.5, -0.5]]))
+    """
 
     name = "cross_entropy"
     link = "softmax"
@@ -97,10 +133,9 @@ class BinaryCrossEntropyOfProbabilities(_ClassLoss):
         rest = 1 - probability
         # The second term restores what rounding took from a tiny probability.
         log_rest = log(rest) - (probability - (1 - rest))
-        value = where(target > 0, target * log(probability), 0) + where(
-            target < 1, (1 - target) * log_rest, 0
-        )
-        return -value, value
+        if_yes = where(target > 0, target * log(probability), 0)
+        if_no = where(target < 1, (1 - target) * log_rest, 0)
+        return -(if_yes + if_no), if_no  # Nothing reads the slope.
 
     def check_target(self, target: Array, outputs: int, dtype: np.dtype[Any], name: str = "target") -> None:
         BinaryCrossEntropy().check_target(target, outputs, dtype, name)
@@ -118,9 +153,8 @@ class ClippedBinaryCrossEntropy(BinaryCrossEntropy):
     @inline
     def formula(raw: Vector, target: Vector, _: Vector) -> tuple[Vector, Vector]:
         probability = logistic(raw)
-        return -log(
-            at_least(where(target > 0, probability, 1 - probability), epsilon())
-        ), probability - target
+        of_truth = where(target > 0, probability, 1 - probability)
+        return -log(at_least(of_truth, epsilon())), probability - target
 
 
 class ClippedCrossEntropy(CrossEntropy):
@@ -132,5 +166,8 @@ class ClippedCrossEntropy(CrossEntropy):
 def check_class_indices(name: str, indices: Array, classes: int) -> None:
     rule = f"with {classes} classes, an index is a whole number from 0 to {classes - 1}"
     checks.require_within(name, indices, checks.FLOAT64, (0, classes - 1), rule)
-    if indices.dtype.kind == "f" and (fractional := np.flatnonzero(indices != np.floor(indices))).size:
+    if indices.dtype.kind != "f":
+        return
+    fractional = np.flatnonzero(indices != np.floor(indices))
+    if fractional.size:
         raise ValueError(f"{name} is {indices.flat[fractional[0]]:.10g} at row {fractional[0]}: {rule}.")

@@ -11,18 +11,35 @@ from thalweg._base.checks import Array
 from thalweg._jit.program import NULL
 from thalweg.losses.base import Loss
 from thalweg.losses.links import LINKS
+from thalweg.losses.scaling import Scaling, unscaled
 
 
 @dataclass(frozen=True)
 class Custom(Loss):
-    """`function(raw, target)` takes two matrices and returns each row's loss and its gradient.
+    """A loss written in NumPy.
 
-    The losses have shape (rows,) and the gradient has the shape of `raw`. Weights and the mean over
-    rows are applied afterwards. A model file holds no code, so `function` is None in a loaded model.
+    Weights and the mean over rows are applied afterwards. Training with it runs on one thread.
+
+    Parameters
+    ----------
+    function : callable or None
+        `function(raw, target)` takes two matrices. It returns each row's loss, of shape (rows,), and the
+        gradient of that, in the shape of `raw`. A model file holds no code, so a loaded model has None.
+    link : {"identity", "logistic", "exp", "softmax"}, default "identity"
+        What turns raw outputs into predictions. The function sees them before it.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> def quartic(raw, target):
+    ...     return ((raw - target) ** 4).sum(axis=1), 4 * (raw - target) ** 3
+    >>> losses.Custom(quartic).value_and_gradient([[2.0]], [[0.0]])
+    (16.0, array([[32.]]))
     """
 
     name = "custom"
     sums_outputs = True
+    is_compiled = False
     function: Callable[[Array, Array], tuple[Array, Array]] | None
     link: str = field(default="identity", kw_only=True)  # type: ignore[misc]
 
@@ -30,6 +47,18 @@ class Custom(Loss):
         if self.function is not None and not callable(self.function):
             raise TypeError(f"A custom loss needs a function of (raw, target); got {self.function!r}.")
         checks.choose("link", self.link, LINKS)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "link": self.link}
+
+    @property
+    def predicts_values(self) -> bool:
+        """With any link: a logistic one suits shares as well as classes."""
+        return True
+
+    def learn_scaling(self, target: Array) -> Scaling:
+        """The function sees the targets as they were given."""
+        return unscaled(target.shape[1])
 
     def shape_target(self, target: Array, outputs: int) -> Array:
         return target
@@ -48,7 +77,8 @@ class Custom(Loss):
         if weights is NULL:
             weights = np.ones(len(raw))
         elif not weights.all():  # Zero weight silences even an infinite value.
-            values, slopes = np.where(weights, values.ravel(), 0), np.where(weights[:, None], slopes, 0)
+            values = np.where(weights, values.ravel(), 0)
+            slopes = np.where(weights[:, None], slopes, 0)
         if gradient is not NULL:
             gradient[...] = slopes * (scale * weights[:, None])
         return float((values.ravel() * weights).sum(dtype=float))

@@ -23,19 +23,84 @@ _MULTICLASS = {True: CrossEntropy(), False: CrossEntropyOfProbabilities()}
 
 
 def mse(prediction: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
-    """The mean of (y − p)² over rows and outputs."""
+    """Compute the mean of (y − p)² over rows and outputs.
+
+    Parameters
+    ----------
+    prediction : array-like of shape (rows,) or (rows, outputs)
+        The predicted values.
+    target : array-like of shape (rows,) or (rows, outputs)
+        The true values.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.mse([1, 2], [1, 4])
+    2.0
+    """
     return _MSE.value(prediction, target, sample_weight=sample_weight)
 
 
 def half_sum_squares(
     prediction: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
-    """The mean over rows of ½ Σ (y − p)²: k/2 times `mse`, with k outputs."""
+    """Compute the mean over rows of ½ Σ (y − p)².
+
+    With k outputs, that is k/2 times `mse`.
+
+    Parameters
+    ----------
+    prediction : array-like of shape (rows,) or (rows, outputs)
+        The predicted values.
+    target : array-like of shape (rows,) or (rows, outputs)
+        The true values.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.half_sum_squares([[1, 2, 3]], [[1, 0, 0]])
+    6.5
+    """
     return _HALF_SUM_SQUARES.value(prediction, target, sample_weight=sample_weight)
 
 
 def mae(prediction: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
-    """The mean of |y − p| over rows and outputs."""
+    """Compute the mean of |y − p| over rows and outputs.
+
+    Parameters
+    ----------
+    prediction : array-like of shape (rows,) or (rows, outputs)
+        The predicted values.
+    target : array-like of shape (rows,) or (rows, outputs)
+        The true values.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.mae([1, 2], [0, 5], sample_weight=[3, 1])
+    1.5
+    """
     return _MAE.value(prediction, target, sample_weight=sample_weight)
 
 
@@ -46,7 +111,34 @@ def binary_cross_entropy(
     sample_weight: ArrayLike | None = None,
     from_logits: bool = False,
 ) -> float:
-    """−mean of y ln p + (1 − y) ln(1 − p). Probability 0 on what happened gives `inf`."""
+    """Compute the mean of −y ln p − (1 − y) ln(1 − p).
+
+    Nothing is clipped: probability 0 on what happened gives `inf`.
+
+    Parameters
+    ----------
+    prediction : array-like of shape (rows,) or (rows, outputs)
+        The probability that each label is 1.
+    target : array-like of shape (rows,) or (rows, outputs)
+        The labels, from 0 to 1.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+    from_logits : bool, default False
+        Whether `prediction` holds raw outputs, before the link.
+
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> round(losses.binary_cross_entropy([0.9, 0.2], [1, 0]), 3)
+    0.164
+    >>> losses.binary_cross_entropy([-120], [1], from_logits=True)
+    120.0
+    """
     return _BINARY[bool(from_logits)].value(prediction, target, sample_weight=sample_weight)
 
 
@@ -57,28 +149,92 @@ def cross_entropy(
     sample_weight: ArrayLike | None = None,
     from_logits: bool = False,
 ) -> float:
-    """−mean over rows of Σ y ln p. The target is class indices, or one-hot or soft rows."""
+    """Compute the mean over rows of −Σ y ln p.
+
+    Nothing is clipped: probability 0 on what happened gives `inf`.
+
+    Parameters
+    ----------
+    prediction : array-like of shape (rows, outputs)
+        Each class's probability.
+    target : array-like of shape (rows,) or (rows, outputs)
+        Class indices, or one-hot or soft rows that sum to 1.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+    from_logits : bool, default False
+        Whether `prediction` holds raw outputs, before the link.
+
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> round(losses.cross_entropy([[0.1, 0.2, 0.7]], [2]), 3)
+    0.357
+    """
     return _MULTICLASS[bool(from_logits)].value(prediction, target, sample_weight=sample_weight)
 
 
 def softmax(z: ArrayLike) -> Array:
-    """exp(z) / Σ exp(z) along the last axis, finite for every finite z."""
+    """Compute exp(z) / Σ exp(z) along the last axis.
+
+    Parameters
+    ----------
+    z : array-like
+        Raw outputs.
+
+    Returns
+    -------
+    ndarray
+        Probabilities in the shape of `z`, finite for every finite z.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.softmax([1000, 1000])
+    array([0.5, 0.5])
+    """
     return apply_link("softmax", z)
 
 
 def one_hot(labels: ArrayLike, classes: int | ArrayLike) -> Array:
-    """A row for each label, with 1 in its class's column. `classes` is their number, or a list of them."""
+    """Make a row for each label, with 1 in its class's column.
+
+    Parameters
+    ----------
+    labels : array-like of shape (rows,), or one label
+        Class indices or, if `classes` is a list, its members.
+    classes : int or array-like
+        The number of classes, or a list of them.
+
+    Returns
+    -------
+    ndarray of shape (rows, classes)
+        The rows, or a vector for one label.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.one_hot(["b", "a"], ["a", "b", "c"])
+    array([[0., 1., 0.],
+           [1., 0., 0.]])
+    """
     given = np.asarray(labels, object if np.ndim(classes) else None)  # Beside text, numbers stay numbers.
     if given.ndim == 2 and given.shape[1] == 1:
         given = given[:, 0]
     if given.ndim > 1:
         raise ValueError(f"labels must be one label or a flat list; their shape is {given.shape}.")
     if np.ndim(classes) == 0:
-        count, indices = checks.whole_number("classes", classes), checks.as_numbers("labels", given)
+        count = checks.whole_number("classes", classes)
+        indices = checks.as_numbers("labels", given)
         check_class_indices("labels", indices, count)
     else:
         names = np.asarray(classes, object).tolist()
-        count, columns = len(names), {name: column for column, name in enumerate(names)}
+        count = len(names)
+        columns = {name: column for column, name in enumerate(names)}
         if len(columns) < count:
             raise ValueError(f"classes holds a class twice: {names}.")
         try:
@@ -91,12 +247,32 @@ def one_hot(labels: ArrayLike, classes: int | ArrayLike) -> Array:
 
 
 def weight_decay(parameters: Iterable[ArrayLike], strength: float) -> float:
-    """λ Σ θ² over a list of arrays. There is no ½."""
-    strength, summed = checks.number("strength", strength), 0.0
+    """Compute the penalty λ Σ θ², with no ½.
+
+    Parameters
+    ----------
+    parameters : iterable of array-like
+        The weights and biases θ.
+    strength : float
+        The factor λ, at least 0.
+
+    Returns
+    -------
+    float
+        The penalty.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.weight_decay([[1, 2], [3]], 0.5)
+    7.0
+    """
+    strength = checks.number("strength", strength)
+    summed = 0.0
     for index, values in enumerate(parameters):
         flat = checks.as_numbers(f"parameters[{index}]", values).ravel()
         squares = float(np.einsum("i,i", flat, flat, dtype=float, casting="same_kind"))
         if not np.isfinite(squares):
             checks.require_within(f"parameters[{index}]", flat, checks.FLOAT64)
         summed += squares
-    return strength and strength * summed  # 0, even if the squares overflow.
+    return strength * summed if strength else 0.0  # 0, even if the squares overflow.

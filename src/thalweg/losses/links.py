@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from thalweg._base.checks import Array
 from thalweg._jit.language import Floats, Vector, inline, kernel, switch
 from thalweg._jit.simd import (
     at_least,
@@ -61,6 +64,16 @@ _POINTWISE: dict[str, Callable[..., Any]] = {"identity": _identity, "logistic": 
 _pointwise = switch(_POINTWISE.values())
 LINKS = {name: code for code, name in enumerate([*_POINTWISE, "softmax"])}
 SOFTMAX = LINKS["softmax"]
+
+
+def invert_link(link: str, prediction: Array) -> Array:
+    """Raw outputs that give a float64 prediction. A 0 or a 1 counts as the nearest float that is neither."""
+    if link == "identity":
+        return prediction
+    logs = np.log(np.maximum(prediction, np.finfo(float).tiny))
+    if link == "logistic":
+        return np.asarray(logs - np.log1p(-np.minimum(prediction, np.nextafter(1, 0))))
+    return np.asarray(logs)
 
 
 @kernel

@@ -16,9 +16,17 @@ from thalweg.losses.base import Loss
 
 
 class MSE(Loss):
-    """The mean of (y − p)². It finds the mean."""
+    """The mean of (y − p)², which finds the mean.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.MSE()([1, 2], [1, 4])
+    2.0
+    """
 
     name = "mse"
+    finds_mean = True
 
     @staticmethod
     @inline
@@ -31,7 +39,14 @@ class MSE(Loss):
 
 
 class HalfSumSquares(MSE):
-    """The mean over rows of ½ Σ (y − p)²."""
+    """The mean over rows of ½ Σ (y − p)², whose gradient for one row is p − y.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.HalfSumSquares().value_and_gradient([[1, 5]], [[0, 2]])
+    (5.0, array([[1., 3.]]))
+    """
 
     name = "half_sum_squares"
     sums_outputs = True
@@ -40,11 +55,32 @@ class HalfSumSquares(MSE):
         return 0.5
 
 
-class MAE(Loss):
-    """The mean of |y − p|. It finds the median. Its slope at y = p is 0."""
+def _quantiles(target: Array, levels: Sequence[float], weights: Array | None) -> Array:
+    """Each column's quantiles, side by side."""
+    return np.quantile(target, levels, axis=0, weights=weights, method="inverted_cdf").T.ravel()
+
+
+class _MedianLoss(Loss):
+    is_robust = True
+    constant_name = "the median"
+
+    def best_constant(self, scaled_target: Array, weights: Array | None) -> Array:
+        return _quantiles(scaled_target, [0.5], weights)
+
+
+class MAE(_MedianLoss):
+    """The mean of |y − p|, which finds the median.
+
+    Its slope at y = p is 0.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.MAE()([1, 2], [1, 5])
+    1.5
+    """
 
     name = "mae"
-    is_robust = True
 
     @staticmethod
     @inline
@@ -53,11 +89,22 @@ class MAE(Loss):
 
 
 @dataclass(frozen=True)
-class Huber(Loss):
-    """½ (y − p)² for errors up to `delta`, and a straight line beyond."""
+class Huber(_MedianLoss):
+    """Half the squared error for errors up to `delta`, and a straight line beyond.
+
+    Parameters
+    ----------
+    delta : float, default 1.0
+        The error at which the slope stops growing. A large one finds the mean, a small one the median.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.Huber(delta=1)([0], [3])
+    2.5
+    """
 
     name = "huber"
-    is_robust = True
     delta: float = 1.0
 
     def __post_init__(self) -> None:
@@ -75,9 +122,24 @@ class Huber(Loss):
 
 @dataclass(frozen=True)
 class Quantile(Loss):
-    """The pinball loss. Each target column has one output for each of the rising `levels`."""
+    """The pinball loss, which finds quantiles.
+
+    Each target column has one output for each level. Predictions are sorted, so they never cross.
+
+    Parameters
+    ----------
+    levels : sequence of float, default (0.05, 0.5, 0.95)
+        The quantiles, in rising order, each between 0 and 1.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.Quantile([0.25, 0.75])([[0, 0]], [4])
+    2.0
+    """
 
     name = "quantile"
+    constant_name = "the same quantiles"
     is_robust = True
     levels: Sequence[float] = (0.05, 0.5, 0.95)
 
@@ -114,12 +176,60 @@ class Quantile(Loss):
         self.check_outputs(prediction.shape[-1])
         return np.sort(prediction.reshape(-1, len(self.levels))).reshape(prediction.shape)
 
+    def best_constant(self, scaled_target: Array, weights: Array | None) -> Array:
+        return _quantiles(scaled_target, self.levels, weights)
+
+    def offset_for(self, raw: Array, scaled_target: Array, weights: Array | None) -> Array:
+        """Shift each quantile until the right share of the targets lies below it."""
+        outputs = raw.shape[1]
+        residuals = self.shape_target(scaled_target, outputs) - raw
+        levels = self.setting(outputs)
+        return np.concatenate(
+            [_quantiles(residuals[:, [at]], [levels[at]], weights) for at in range(outputs)]
+        )
+
+    @property
+    def quantile_levels(self) -> tuple[float, ...]:
+        return tuple(self.levels)
+
+    @property
+    def detail_names(self) -> tuple[str, ...]:
+        return tuple(f"quantile_{level}" for level in self.levels)
+
+    @property
+    def meaning(self) -> str:
+        return f"values, as the quantiles {', '.join(map(str, self.levels))}"
+
+    @property
+    def point_shares(self) -> Array:
+        """The line between the quantiles on either side of the median, or else the nearest one."""
+        places = np.arange(len(self.levels))
+        median_place = np.interp(0.5, self.levels, places)
+        return np.asarray(np.maximum(0, 1 - np.abs(places - median_place)))
+
+    def measures(self, prediction: Array, target: Array, weights: Array | None) -> dict[str, float]:
+        measured = {"pinball": self.value(prediction.reshape(len(target), -1), target, sample_weight=weights)}
+        if len(self.levels) > 1:
+            inside = (prediction[..., 0] <= target) & (target <= prediction[..., -1])
+            measured["coverage"] = float(np.average(inside.mean(axis=1), weights=weights))
+        return measured
+
 
 class Poisson(Loss):
-    """Half the Poisson deviance, y ln(y/p) − y + p, with p = exp(raw). It finds the mean of counts."""
+    """Half the Poisson deviance, y ln(y/p) − y + p, with p = exp(raw).
+
+    It finds the mean of counts or rates, and never predicts less than 0.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> losses.Poisson()([0.0, 0.0], [0, 1])
+    0.5
+    """
 
     name = "poisson"
     link = "exp"
+    finds_mean = True
     target_bounds = (0, math.inf)
 
     @staticmethod
