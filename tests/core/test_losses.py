@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -58,6 +59,26 @@ def test_gradient_of_three_columns_is_the_derivative_of_the_value(loss, rng):
     raw, target, weights = rng.normal(size=(5, 3)), random_target(loss, 5, 3, rng), rng.random(5)
     slopes = finite_differences(lambda: loss(raw, target, sample_weight=weights), [raw])
     assert_allclose(loss.value_and_gradient(raw, target, sample_weight=weights)[1].ravel(), slopes, atol=1e-8)
+
+
+@every_loss
+def test_pull_back_is_the_derivative_of_the_prediction(loss, rng):
+    raw = rng.normal(size=(4, 6))
+    for index in range(6):
+        slopes = finite_differences(lambda index=index: loss.predict(raw)[:, index].sum(), [raw])
+        assert_allclose(loss.pull_back(raw, index).ravel(), slopes, atol=1e-7)
+
+
+@every_loss
+def test_unlink_undoes_the_link_and_stays_finite(loss, rng):
+    prediction = loss.predict(rng.normal(size=(4, 6)))
+    assert_allclose(loss.predict(loss.unlink(prediction)), prediction)
+    assert np.isfinite(loss.unlink(np.eye(6, dtype=np.float32))).all()
+
+
+@every_loss
+def test_a_loss_comes_back_from_json(loss):
+    assert losses.from_json(json.loads(json.dumps(loss.to_json()))) == loss
 
 
 @pytest.mark.parametrize("name", ["mse", "half_sum_squares", "mae", "binary_cross_entropy"])

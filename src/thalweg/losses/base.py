@@ -14,7 +14,7 @@ from thalweg._base.checks import FLOAT32, FLOAT64, Array
 from thalweg._jit.program import NULL
 from thalweg.losses import scaling
 from thalweg.losses.arrays import PROGRAM
-from thalweg.losses.links import LINKS, invert_link
+from thalweg.losses.links import LINKS, invert_link, link_slopes
 from thalweg.losses.scaling import Scaling
 from thalweg.losses.scoring import LossSettings
 
@@ -178,6 +178,10 @@ class Loss:
     def arrange(self, prediction: Array) -> Array:
         """A last step after the link."""
         return prediction
+
+    def pull_back(self, raw: Array, index: int) -> Array:
+        """For a matrix: the slope of column `index` of `predict` with respect to each raw output."""
+        return link_slopes(self.link, apply_link(self.link, raw), index)
 
     def setting(self, outputs: int) -> float | Array:
         """The third argument of the formula: one number, or one for each output."""

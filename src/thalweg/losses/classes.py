@@ -9,7 +9,7 @@ from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._jit.language import Vector, inline
 from thalweg._jit.simd import absolute, at_least, fma, where
-from thalweg._kernels.elementary import decay, epsilon, log, log1p, logistic
+from thalweg._kernels.elementary import epsilon, exp_nonpositive, log, log1p, logistic
 from thalweg.losses.base import Loss
 from thalweg.losses.scoring import (
     CLASSES_CLIPPED,
@@ -65,7 +65,7 @@ class BinaryCrossEntropy(_ClassLoss):
     @inline
     def formula(raw: Vector, target: Vector, smoothing: Vector) -> tuple[Vector, Vector]:
         target = fma(smoothing, 0.5 - target, target)
-        small = decay(-absolute(raw))
+        small = exp_nonpositive(-absolute(raw))
         unlikely = small / (1 + small)
         # Written from the unlikely side, where no two large terms cancel.
         excess = where(raw > 0, 1 - target, -target)

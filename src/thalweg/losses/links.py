@@ -22,8 +22,8 @@ from thalweg._jit.simd import (
     total,
     where,
 )
-from thalweg._kernels.elementary import decay, exp, logistic
-from thalweg._kernels.matmul import Matrix, rows_from
+from thalweg._kernels.elementary import exp, exp_nonpositive, logistic
+from thalweg._kernels.matmul import Matrix, row_of, rows_from
 
 
 @inline
@@ -43,15 +43,15 @@ def exponentiate(raw: Matrix, rows: int, columns: int, powers: Matrix, largest: 
     one row's long chain of steps could not. `powers` may be null.
     """
     for row in range(rows):
-        largest[row] = first_lane(row_maximum(raw.data + row * raw.step, columns))
+        largest[row] = first_lane(row_maximum(row_of(raw, row), columns))
     for row in range(rows):
         summed = full(0)
         for column in range(0, columns, lanes()):
             left = columns - column
-            power = decay(load_first(raw.data + (row * raw.step + column), left) - largest[row])
+            power = exp_nonpositive(load_first(row_of(raw, row) + column, left) - largest[row])
             summed += where(first_lanes(left), power, 0)
             if powers.data:
-                store_first(powers.data + (row * powers.step + column), power, left)
+                store_first(row_of(powers, row) + column, power, left)
         sums[row] = total(summed)
 
 
@@ -74,6 +74,19 @@ def invert_link(link: str, prediction: Array) -> Array:
     if link == "logistic":
         return np.asarray(logs - np.log1p(-np.minimum(prediction, np.nextafter(1, 0))))
     return np.asarray(logs)
+
+
+def link_slopes(link: str, prediction: Array, index: int) -> Array:
+    """The slope of each row's prediction number `index` with respect to each of its raw outputs."""
+    slopes = np.zeros_like(prediction)
+    chosen = prediction[:, index]
+    if link == "softmax":
+        slopes -= chosen[:, None] * prediction
+    if link in ("softmax", "logistic"):
+        slopes[:, index] = chosen * (1 - chosen)
+    else:
+        slopes[:, index] = chosen if link == "exp" else 1
+    return slopes
 
 
 @kernel

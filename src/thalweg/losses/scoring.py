@@ -20,7 +20,7 @@ from thalweg._jit.simd import (
     where,
 )
 from thalweg._kernels.elementary import epsilon, log
-from thalweg._kernels.matmul import Matrix, rows_from
+from thalweg._kernels.matmul import Matrix, row_of, rows_from
 from thalweg.losses.links import exponentiate
 
 FORMULAS: list[Callable[..., Any]] = []
@@ -148,8 +148,8 @@ def score(
     result, summed, poison, pending = 0.0, full(0), full(0), 0
     for row in range(rows):
         source = order[row] if order else row
-        at, target = raw.data + row * raw.step, targets.values + source * targets.columns
-        out, weight = gradient.data + row * gradient.step, _weight(targets, source)
+        at, target = row_of(raw, row), targets.values + source * targets.columns
+        out, weight = row_of(gradient, row), _weight(targets, source)
         for column in range(0, columns, lanes()):
             left = columns - column
             if targets.weights_run_along:

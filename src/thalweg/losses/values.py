@@ -176,6 +176,12 @@ class Quantile(Loss):
         self.check_outputs(prediction.shape[-1])
         return np.sort(prediction.reshape(-1, len(self.levels))).reshape(prediction.shape)
 
+    def pull_back(self, raw: Array, index: int) -> Array:
+        rank = index % len(self.levels)
+        first = index - rank
+        source = first + np.argsort(raw[:, first : first + len(self.levels)], kind="stable")[:, rank]
+        return np.asarray(np.arange(raw.shape[1]) == source[:, None], raw.dtype)
+
     def best_constant(self, scaled_target: Array, weights: Array | None) -> Array:
         return _quantiles(scaled_target, self.levels, weights)
 
