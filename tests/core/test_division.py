@@ -10,7 +10,8 @@ from reference import parameters
 from thalweg import FNN
 from thalweg._engine import threads, trainer
 from thalweg._engine.architecture import Architecture
-from thalweg._engine.parallel_plan import divide
+from thalweg._engine.parallel_plan import plan_parallel
+from thalweg._jit import cpu
 
 IN_PARTS = [([17, 99, 27], 201, 2), ([9, 65, 1], 4500, 4), ([33, 40, 35, 3], 2100, 8)]
 
@@ -18,12 +19,13 @@ IN_PARTS = [([17, 99, 27], 201, 2), ([9, 65, 1], 4500, 4), ([33, 40, 35, 3], 210
 @pytest.mark.parametrize(("sizes", "batch_size", "parts"), IN_PARTS)
 @pytest.mark.parametrize("rest", [0, 1, 50])
 def test_gradients_in_parts_agree_with_the_reference(sizes, batch_size, parts, rest):
-    division = divide(Architecture(tuple(sizes)), batch_size, 1, sparse=False, may_part=True)
-    assert (division.parts, division.tasks) == (True, parts)
+    plan = plan_parallel(Architecture(tuple(sizes)), batch_size, 1, sparse=False, may_be_data_parallel=True)
+    assert (plan.data_parallel, plan.tasks) == (True, parts)
     settings = {"weighted": True, "dtype": "float64", "activation": "relu", "n_jobs": 2}
     agreement.check(sizes, 2 * batch_size + rest, batch_size=batch_size, **settings)
 
 
+@pytest.mark.skipif(not cpu.HAS_BFLOAT16, reason="this CPU has no bfloat16")
 def test_bfloat16_gradients_in_parts_agree_with_the_reference():
     agreement.check([33, 40, 35, 3], 2101, batch_size=2100, precision="bfloat16", n_jobs=2)
 

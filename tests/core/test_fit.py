@@ -122,7 +122,7 @@ def test_ten_continuations_equal_one_run(data, optimizer, fraction):
     assert_array_equal(parameters(pieces), parameters(whole))
 
 
-@pytest.mark.parametrize("precision", [None, "bfloat16"])
+@pytest.mark.parametrize("precision", [None, "mixed"])
 def test_the_seed_alone_decides_the_model(rng, precision):
     def trained(seed, n_jobs):
         net = FNN([70, 130, 65, 3], dropout=0.1, precision=precision, random_state=seed, n_jobs=n_jobs)

@@ -46,6 +46,7 @@ def test_layers_large_enough_to_be_packed(sparse):
     agreement.check([300, 257, 130, 3], 100, batch_size=33, sparse=sparse, n_jobs=2)
 
 
+@pytest.mark.skipif(not cpu.HAS_BFLOAT16, reason="this CPU has no bfloat16")
 @pytest.mark.parametrize("edge", [32, 33, 63, 64, 65, 129])
 def test_bfloat16_edges(edge):
     agreement.check([edge, edge + 1, edge, 33], edge, precision="bfloat16")

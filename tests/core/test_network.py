@@ -1,5 +1,6 @@
 import copy
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from guards import guarded
 from reference import Reference, flat, parameters
-from thalweg import FNN
+from thalweg import FNN, losses
 from thalweg._jit import cpu
 
 
@@ -144,11 +145,58 @@ def test_sparse_entries_may_be_unsorted_and_repeated():
     assert_allclose(net.infer(x), net.infer([[2, 0, 4]]), atol=1e-5)
 
 
-def test_bfloat16_rounds_only_the_products_of_training(rng):
+@pytest.mark.skipif(not cpu.HAS_BFLOAT16, reason="this CPU has no bfloat16")
+@pytest.mark.parametrize("precision", ["bfloat16", "mixed"])
+def test_a_lower_precision_rounds_only_the_products_of_training(rng, precision):
     x = rng.normal(size=(256, 64))
-    exact, rounded = (FNN([64, 64, 1], precision=each, random_state=0) for each in (None, "bfloat16"))
-    assert rounded.precision == ("bfloat16" if cpu.HAS_BFLOAT16 else "float32")
+    exact, rounded = (FNN([64, 64, 1], precision=each, random_state=0) for each in (None, precision))
+    assert rounded.precision == "bfloat16"
     assert_array_equal(rounded.infer(x), exact.infer(x))
     first, second = (net.fit(x, x[:, 0], epochs=5).loss for net in (exact, rounded))
     assert_allclose(first, second, rtol=0.05)
-    assert (first != second) == cpu.HAS_BFLOAT16
+    assert first != second
+
+
+@pytest.mark.parametrize(
+    ("dtype", "precision"), [("float32", "bfloat16"), ("float32", "mixed"), ("float64", "mixed")]
+)
+def test_with_nothing_quicker_a_lower_precision_is_the_dtype(rng, monkeypatch, dtype, precision):
+    x = rng.normal(size=(64, 64))
+    exact, asked = (
+        FNN([64, 64, 1], dtype=dtype, precision=each, random_state=0) for each in (None, precision)
+    )
+    wanted = exact.fit(x, x[:, 0], epochs=2).loss
+    if dtype == "float32":
+        monkeypatch.setattr(cpu, "HAS_BFLOAT16", False)
+    assert asked.precision == dtype
+    assert asked.fit(x, x[:, 0], epochs=2).loss == wanted
+    assert ("no bfloat16" in asked.summary()) == (precision == "bfloat16")
+
+
+def squared(raw, target):
+    return ((raw - target) ** 2).sum(axis=1), 2 * (raw - target)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, lambda net: pickle.loads(pickle.dumps(net))])
+def test_a_copy_keeps_what_no_file_holds(data, duplicate):
+    net = FNN([3, 2], loss=losses.Custom(squared), n_jobs=2, precision="mixed", weight_decay=0.1)
+    net.fit(*data, epochs=2)
+    net.note = "mine"
+    twin = duplicate(net)
+    assert (twin.n_jobs, twin.note, twin.history, twin.precision) == (2, "mine", net.history, net.precision)
+    assert twin.loss(*data) == net.loss(*data)
+
+
+def test_a_pickle_names_no_class_but_the_network(data):
+    net = FNN([3, 5, 2])
+    net.fit(*data, epochs=1)
+    net.infer(data[0])
+    assert re.findall(rb"thalweg\.[\w.]+", pickle.dumps(net, protocol=0)) == [b"thalweg.network"]
+
+
+def test_other_libraries_names_point_to_ours():
+    net = FNN([1, 1])
+    with pytest.raises(AttributeError, match=r"no attribute 'predict'\. Use 'infer'"):
+        net.predict([1])
+    with pytest.raises(AttributeError, match=r"no attribute 'nonsense'\.$"):
+        net.nonsense()

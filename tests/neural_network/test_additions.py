@@ -71,7 +71,7 @@ def test_threads_and_precision(problems):
     x, y, *_ = problem = problems["multiclass"]
     one, two, half = (
         problem.make(hidden_layer_sizes=(64, 64), **settings).fit(x.astype("float32"), y)
-        for settings in ({"n_jobs": 1}, {"n_jobs": 2}, {"precision": "bfloat16"})
+        for settings in ({"n_jobs": 1}, {"n_jobs": 2}, {"precision": "mixed"})
     )
     np.testing.assert_array_equal(one.coefs_[1], two.coefs_[1])
     np.testing.assert_allclose(half.loss_curve_, one.loss_curve_, 0.02)

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 
 import joblib
 import numpy as np
@@ -88,3 +89,10 @@ def test_what_cannot_be_converted(problems):
         problem.make(activation="gelu").fit(x, y).to_sklearn()
     with pytest.raises(TypeError, match="Expected scikit-learn's MLPClassifier"):
         MLPClassifier.from_sklearn(problem.make(theirs).fit(x, y))
+
+
+@pytest.mark.parametrize("settings", [{}, {"solver": "sgd", "early_stopping": True}, {"solver": "lbfgs"}])
+def test_a_pickle_names_only_the_estimator_and_public_optimisers(problem, settings):
+    model = problem.make(**settings).fit(problem.x, problem.y)
+    named = set(re.findall(rb"thalweg\.[\w.]+", pickle.dumps(model, protocol=0)))
+    assert named - {b"thalweg.optimizers"} == {type(model).__module__.encode()}

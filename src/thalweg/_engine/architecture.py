@@ -26,7 +26,7 @@ class Architecture:
     """The first dense layer's inputs, then each layer's units."""
     activation: str = "relu"
     blended: bool = False
-    """Each hidden unit learns how far to blend its activation with the identity."""
+    """A parametric activation: each hidden unit learns how far to blend its activation with the identity."""
     embedding: Embedding | None = None
 
     def __post_init__(self) -> None:
@@ -79,7 +79,7 @@ class Architecture:
         return sum(inputs * units for inputs, units in itertools.pairwise(self.sizes))
 
     def allocate(self, dtype: np.dtype[Any]) -> Array:
-        """A buffer of zero parameters, with room after it for kernels that read whole vectors and squares."""
+        """Zero parameters, with padding after them for kernels that read whole vectors and squares."""
         lanes = cpu.VECTOR_BYTES // dtype.itemsize
         slack = lanes * (max(self.sizes[1:]) + 1)
         return memory.allocate(self.parameter_count + slack, dtype)[: self.parameter_count]

@@ -8,12 +8,12 @@ import numpy as np
 from thalweg import schedules
 from thalweg._base.checks import FLOAT64, Array
 from thalweg._engine.data import Examples, SparseRows
+from thalweg._engine.optimizer import Accumulate
 from thalweg._engine.predictor import Predictor
 from thalweg._engine.state import State
 from thalweg._engine.trainer import Trainer
 from thalweg._jit.program import NULL
 from thalweg.losses import Loss
-from thalweg.optimizers import Collect
 
 _BATCH_ROWS = 240
 _PRODUCTS_TO_START_THREADS = 2**25
@@ -34,7 +34,7 @@ def _prepare(
         state.parameters,
         None if gradient is None else (gradient, gradient),
         loss,
-        None if gradient is None else Collect(),
+        None if gradient is None else Accumulate(),
         min(len(examples), _BATCH_ROWS),
         n_jobs=n_jobs,
         sparse=isinstance(examples.x, SparseRows),
@@ -57,7 +57,7 @@ class LossMeter:
 def validation_meter(state: State, loss: Loss, examples: Examples, n_jobs: int | None) -> Callable[[], float]:
     """A `LossMeter`, unless a robust loss has wild targets, whose errors would drown the rest in float32."""
     rows = slice(None) if examples.rows is None else examples.rows
-    sizes = np.abs(examples.target[rows]) if loss.is_robust else None
+    sizes = np.abs(np.nan_to_num(examples.target[rows])) if loss.is_robust else None
     if sizes is None or sizes.max() / _WILD <= max(1, np.median(sizes)):
         return LossMeter(state, loss, examples, n_jobs)
     predictor = Predictor(state.architecture, state.parameters, "identity")
@@ -86,8 +86,9 @@ class GradientMeter:
         self._gradient = state.architecture.allocate(state.parameters.dtype)
         self.trainer = trainer = _prepare(state, loss, examples, n_jobs, self._gradient)
         # Each batch adds its share of both terms.
-        trainer.job.set(divisor=len(examples), weight_decay=weight_decay / trainer.batches)
-        trainer.job.set(course=schedules.get("constant").course(0, 0, trainer.batches))
+        trainer.divide_by_all_rows()
+        trainer.set_weight_decay(weight_decay / trainer.batches)
+        trainer.set_schedule(schedules.get("constant"), 0, 0, trainer.batches)
 
     def __call__(self) -> tuple[float, Array]:
         self._gradient.fill(0)

@@ -14,40 +14,43 @@ _ROWS_PER_THREAD = 16
 _PRODUCTS_PER_UPDATE = 100  # What updating one parameter costs, in a forward pass's multiplications.
 
 
-class Division(NamedTuple):
+class ParallelPlan(NamedTuple):
     tasks: int
     threads: int
-    parts: bool
+    data_parallel: bool
     """Each task forms the whole gradient of its own rows, and not its share of the whole batch's."""
     steps_per_call: int
     trial_steps: int
 
 
-def divide(
-    architecture: Architecture, batch_size: int, n_jobs: int | None, sparse: bool, may_part: bool
-) -> Division:
-    products = architecture.products - sparse * architecture.sizes[0] * architecture.sizes[1]
-    work = batch_size * products + sparse * _PRODUCTS_PER_UPDATE * architecture.parameter_count
+def plan_parallel(
+    architecture: Architecture, batch_size: int, n_jobs: int | None, sparse: bool, may_be_data_parallel: bool
+) -> ParallelPlan:
+    if sparse:  # The first layer's products cost little, but each of its weights is still updated.
+        products = architecture.products - architecture.sizes[0] * architecture.sizes[1]
+        work = batch_size * products + _PRODUCTS_PER_UPDATE * architecture.parameter_count
+    else:
+        work = batch_size * architecture.products
     useful = min(work // _PRODUCTS_PER_THREAD, batch_size // _ROWS_PER_THREAD)
     threads = thread_count(n_jobs, useful)
-    may_part &= not (sparse or architecture.embedding)
-    parts = _part_count(architecture, batch_size, useful) if may_part else 0
-    threads = min(threads, parts or threads)
+    may_be_data_parallel &= not (sparse or architecture.embedding)
+    partials = _partial_count(architecture, batch_size, useful) if may_be_data_parallel else 0
+    threads = min(threads, partials or threads)
     cost = 3 * work + _PRODUCTS_PER_UPDATE * (architecture.products + 1000)
     in_doubt = n_jobs is None and cost < _PRODUCTS_SURE_TO_GAIN * threads
-    return Division(
-        tasks=parts or threads,
+    return ParallelPlan(
+        tasks=partials or threads,
         threads=threads,
-        parts=bool(parts),
+        data_parallel=bool(partials),
         steps_per_call=max(1, _PRODUCTS_PER_CALL * threads // cost),
         trial_steps=max(_LEAST_TRIAL_STEPS, _PRODUCTS_PER_TRIAL // cost) if in_doubt else sys.maxsize,
     )
 
 
-def _part_count(architecture: Architecture, batch_size: int, useful: int) -> int:
+def _partial_count(architecture: Architecture, batch_size: int, useful: int) -> int:
     """Few weights and many rows: cores then pass less between them as gradients than as activations.
 
-    Parts change how sums round, so their number must not depend on the threads at hand.
+    Partial gradients change how sums round, so their number must not depend on the threads at hand.
     """
     if useful < 2:
         return 0

@@ -12,7 +12,7 @@ from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.data import Rows, SparseRows
-from thalweg._engine.forward import Inference
+from thalweg._engine.passes import Inference
 from thalweg._engine.program import PROGRAM
 from thalweg._engine.threads import thread_count
 from thalweg._engine.workspace import Layout
@@ -26,9 +26,14 @@ _VALUES_PER_CALL = 2**20  # Bounds the copy of an input that needs converting.
 _PRODUCTS_PER_THREAD = 2**25
 
 
-def _take(parts: collections.deque[slice]) -> slice | None:
+def rows_at_once(architecture: Architecture) -> int:
+    """How many rows go through the layers together."""
+    return max(1, min(_MOST_ROWS_AT_ONCE, _MOST_VALUES_AT_ONCE // sum(architecture.sizes)))
+
+
+def _take(chunks: collections.deque[slice]) -> slice | None:
     try:
-        return parts.popleft()
+        return chunks.popleft()
     except IndexError:
         return None
 
@@ -46,9 +51,7 @@ class Predictor:
         self.row_shape = (architecture.inputs,)
         self._infer = PROGRAM[parameters.dtype].infer
         self._idle: list[Inference] = []
-        self._rows_at_once = max(
-            1, min(_MOST_ROWS_AT_ONCE, _MOST_VALUES_AT_ONCE // sum(architecture.sizes[1:]))
-        )
+        self._rows_at_once = rows_at_once(architecture)
         rows_per_call = min(
             _PRODUCTS_PER_CALL // architecture.products, _VALUES_PER_CALL // architecture.inputs
         )
@@ -58,52 +61,57 @@ class Predictor:
         """The prediction for a vector of the right length."""
         prediction = np.empty(self._outputs, self._dtype)
         if not self._run(x, prediction, 1):
-            self._explain(x[None])
+            self._raise_not_finite(x[None])
         return prediction
 
     def many(self, x: Rows, n_jobs: int | None = 1) -> Array:
         """Predictions for rows of the right length."""
         prediction = np.empty((len(x), self._outputs), self._dtype)
+
+        def predict(rows: slice) -> float | None:
+            return 0.0 if self._run(x[rows], prediction[rows], rows.stop - rows.start) else None
+
         if len(x) > self._rows_at_once:
-            self._in_parts(
-                x, n_jobs, lambda rows: self._run(x[rows], prediction[rows], rows.stop - rows.start) - 1
-            )
+            self._in_chunks(x, n_jobs, predict)
         elif not self._run(x, prediction, len(x)):
-            self._explain(x)
+            self._raise_not_finite(x)
         return prediction
 
     def total(self, x: Rows, n_jobs: int | None, measure: Callable[[Array, slice], float]) -> float:
-        """Σ measure(predictions, rows) over parts of x, each measured while it is in cache."""
+        """Σ measure(predictions, rows) over chunks of x, each measured while it is in cache."""
 
-        def run(rows: slice) -> float:
+        def run(rows: slice) -> float | None:
             prediction = np.empty((rows.stop - rows.start, self._outputs), self._dtype)
-            return measure(prediction, rows) if self._run(x[rows], prediction, len(prediction)) else -1
+            return measure(prediction, rows) if self._run(x[rows], prediction, len(prediction)) else None
 
-        return self._in_parts(x, n_jobs, run)
+        return self._in_chunks(x, n_jobs, run)
 
-    def _in_parts(self, x: Rows, n_jobs: int | None, run: Callable[[slice], float]) -> float:
-        """The sum of what `run` gives for each part. It gives −1 if a value is not finite."""
+    def _in_chunks(self, x: Rows, n_jobs: int | None, run: Callable[[slice], float | None]) -> float:
+        """The sum of what `run` gives for each chunk. It gives None if a value is not finite."""
         useful = max(1, len(x) * self._architecture.products // _PRODUCTS_PER_THREAD)
         threads = min(useful, thread_count(n_jobs, useful))
         size = min(self._rows_per_call, -(-len(x) // threads))
-        parts = collections.deque(slice(start, min(start + size, len(x))) for start in range(0, len(x), size))
-        results: list[float] = []
+        chunks = collections.deque(
+            slice(start, min(start + size, len(x))) for start in range(0, len(x), size)
+        )
+        results: list[float | None] = []
 
         def work() -> None:
             try:
-                while (part := _take(parts)) is not None:
-                    results.append(run(part))
+                while (chunk := _take(chunks)) is not None:
+                    results.append(run(chunk))
             finally:
-                parts.clear()  # After an error or Ctrl-C, the other threads stop too.
+                chunks.clear()  # After an error or Ctrl-C, the other threads stop too.
 
         with ThreadPoolExecutor(threads, "thalweg") as pool:
             helpers = [pool.submit(work) for _ in range(threads - 1)]
             work()
             for helper in helpers:
                 helper.result()
-        if -1 in results:
-            self._explain(x)
-        return math.fsum(results)  # Exact, so the order in which threads finish does not matter.
+        sums = [result for result in results if result is not None]
+        if len(sums) < len(results):
+            self._raise_not_finite(x)
+        return math.fsum(sums)  # Exact, so the order in which threads finish does not matter.
 
     def _run(self, x: Any, prediction: Array, rows: int) -> bool:
         if type(x) is SparseRows:
@@ -126,7 +134,7 @@ class Predictor:
             link=self._link,
         )
 
-    def _explain(self, x: Rows) -> None:
+    def _raise_not_finite(self, x: Rows) -> None:
         if not isinstance(x, SparseRows):
             checks.require_within("x", x, self._dtype)
         for name, values in self._architecture.views(self._parameters).items():

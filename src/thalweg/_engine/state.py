@@ -42,7 +42,7 @@ class State:
         self.steps, self.epochs = other.steps, other.epochs
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        """An unpickled or copied array lacks the room after it that kernels need."""
+        """An unpickled or copied array lacks the padding after it that kernels read."""
         plain = object.__new__(State)
         vars(plain).update(fields)
         vars(self).update(vars(plain.copy()))

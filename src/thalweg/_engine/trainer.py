@@ -12,17 +12,19 @@ import numpy as np
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.data import Examples, SparseRows
-from thalweg._engine.parallel_plan import divide
+from thalweg._engine.optimizer import OptimizerSettings, optimizer_settings
+from thalweg._engine.parallel_plan import plan_parallel
 from thalweg._engine.precision import Precision
 from thalweg._engine.program import PROGRAM
-from thalweg._engine.step import SLOT, Job
+from thalweg._engine.schedule import schedule_settings
+from thalweg._engine.step import ALL_ROWS, BATCH_WEIGHT, SLOT, Job
 from thalweg._engine.threads import Pace, started_pool
 from thalweg._engine.workspace import Layout
 from thalweg._jit.program import NULL
 from thalweg._kernels import memory
-from thalweg.losses import Custom, Loss
+from thalweg.losses import Loss
 from thalweg.losses.base import settings_for
-from thalweg.optimizers import Method, Optimizer
+from thalweg.optimizers import Optimizer
 from thalweg.schedules import Cosine
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_int64, ctypes.c_int64, ctypes.c_int64, ctypes.c_double)
@@ -38,7 +40,7 @@ class Progress(NamedTuple):
 
 
 class Trainer:
-    """Steps `parameters` in place. The settings are in `job`, `method` and `layout.tensors`.
+    """Steps `parameters` in place. Its methods are the only way to the records that kernels read.
 
     Use it in a `with` block, which ends its threads. It can be used again afterwards.
     With no optimiser and no moments, it only measures the loss.
@@ -55,44 +57,43 @@ class Trainer:
         *,
         n_jobs: int | None = 1,
         precision: str | None = None,
-        bfloat16: bool = False,
         sparse: bool = False,
     ) -> None:
         self._kernels, self._loss = PROGRAM[parameters.dtype], loss
-        self.batch_size = batch_size
-        # Parts are only a cost to one thread, which a custom loss always has. A loss alone has no gradient.
-        may_part = optimizer is not None and not isinstance(loss, Custom)
-        n_jobs = 1 if isinstance(loss, Custom) else n_jobs
-        division = divide(architecture, batch_size, n_jobs, sparse, may_part)
-        tasks, self._threads, self._steps_per_call = division.tasks, division.threads, division.steps_per_call
-        self._pace = Pace(division.trial_steps)
-        self.layout = Layout(
+        self._parameters, self.batch_size = parameters, batch_size
+        if not loss.is_compiled:  # It runs in Python, and so on one thread.
+            n_jobs = 1
+        may_be_data_parallel = optimizer is not None and loss.is_compiled
+        plan = plan_parallel(architecture, batch_size, n_jobs, sparse, may_be_data_parallel)
+        tasks, self._threads, self._steps_per_call = plan.tasks, plan.threads, plan.steps_per_call
+        self._pace = Pace(plan.trial_steps)
+        self._layout = Layout(
             architecture,
             parameters,
             batch_size,
             moments=moments,
             tasks=tasks,
-            paired=bfloat16 or Precision(precision, parameters.dtype).arithmetic == "bfloat16",
+            bfloat16=Precision(precision, parameters.dtype).arithmetic == "bfloat16",
             sparse=sparse,
             gathers=True,
-            parts=division.parts,
+            data_parallel=plan.data_parallel,
         )
-        self.method = optimizer.method() if optimizer else Method()
+        self._optimizer = optimizer_settings(optimizer) if optimizer else OptimizerSettings()
         self._counters = memory.allocate((2 * tasks + 1) * SLOT, np.int64)
         self._sums = memory.allocate(tasks * SLOT, np.float64)
-        self.job = Job(
-            workspace=self.layout.workspace,
+        self._job = Job(
+            workspace=self._layout.workspace,
             tasks=tasks,
             batch_size=batch_size,
             loss_scale=1 if loss.sums_outputs else 1 / architecture.outputs,
-            method=self.method if optimizer else None,
+            optimizer=self._optimizer if optimizer else None,
             counters=self._counters,
             sums=self._sums,
         )
         self._pool: ThreadPoolExecutor | None = None
         self._failures: list[BaseException] = []
-        if not isinstance(loss, Custom):
-            self.job.set(rule=settings_for(loss, architecture.outputs, parameters.dtype))
+        if loss.is_compiled:
+            self._job.set(loss=settings_for(loss, architecture.outputs, parameters.dtype))
 
     def __enter__(self) -> Self:
         if self._threads > 1:
@@ -106,23 +107,23 @@ class Trainer:
 
     def set_schedule(self, schedule: Cosine, learning_rate: float, first_step: int, steps: int) -> None:
         """Spread the schedule over `steps` steps from `first_step`, with `learning_rate` as its peak."""
-        self.job.set(course=schedule.course(learning_rate, first_step, steps))
+        self._job.set(schedule=schedule_settings(schedule, learning_rate, first_step, steps))
 
     def set_seed(self, seed: int) -> None:
         """Dropout's choices follow from this and the number of the step."""
-        self.job.set(seed=seed)
+        self._job.set(seed=seed)
 
     def set_weight_decay(self, strength: float) -> None:
         """Add `strength`·Σ θ² to each batch's loss."""
-        self.job.set(weight_decay=strength)
+        self._job.set(weight_decay=strength)
 
     def set_decoupled_decay(self, strength: float) -> None:
         """Replace the optimiser's own decoupled decay."""
-        self.method.set(decoupled_decay=strength)
+        self._optimizer.set(decoupled_decay=strength)
 
     def set_dropout(self, share: float) -> None:
         """Drop this share of the hidden units from each row."""
-        for layer in self.layout.layers[1:-1]:
+        for layer in self._layout.layers[1:-1]:
             layer.dropout = share
 
     def set_multipliers(
@@ -135,7 +136,42 @@ class Trainer:
     ) -> None:
         """Scale the network's settings for one parameter array. Each starts at 1, and None leaves it."""
         given = {"rate": rate, "decoupled_decay": decoupled_decay, "weight_decay": weight_decay}
-        self.layout.tensors[name].set(**{field: value for field, value in given.items() if value is not None})
+        self._layout.tensors[name].set(
+            **{field: value for field, value in given.items() if value is not None}
+        )
+
+    def set_bounds(self, lower: Array, upper: Array) -> None:
+        """Clip each parameter, now and after every update. The bounds are laid out like the parameters."""
+        parameters, views = self._parameters, self._layout.architecture.views
+        lower, upper = (np.array(bounds, parameters.dtype) for bounds in (lower, upper))
+        if not (lower.shape == upper.shape == parameters.shape and (lower <= upper).all()):
+            raise ValueError(f"The bounds must be {len(parameters)} pairs, each with lower ≤ upper.")
+        np.clip(parameters, lower, upper, out=parameters)
+        for tensor, low, high in zip(
+            self._layout.tensors.values(), views(lower).values(), views(upper).values(), strict=True
+        ):
+            is_bounded = np.isfinite(low).any() or np.isfinite(high).any()
+            tensor.set(lower=low if is_bounded else None, upper=high)
+
+    def set_momentum(self, share: float) -> None:
+        """Replace SGD's momentum or Adam's beta1. Unlike theirs, it may be 1."""
+        self._optimizer.set(beta1=share)
+
+    def add_epsilon_before_correction(self) -> None:
+        """Add Adam's epsilon to the root of the second moment as it is before the bias correction."""
+        self._optimizer.set(epsilon_before_correction=True)
+
+    def sum_outputs(self) -> None:
+        """Sum a row's loss over its outputs, even if the loss is defined as their mean."""
+        self._job.set(loss_scale=1)
+
+    def divide_by_batch_weight(self) -> None:
+        """Divide each batch's summed loss, and the penalty too, by that batch's weight."""
+        self._job.set(divides_by=BATCH_WEIGHT)
+
+    def divide_by_all_rows(self) -> None:
+        """Divide each batch's summed loss by all the bound rows, so that the gradients add up to one."""
+        self._job.set(divides_by=ALL_ROWS)
 
     def bind(self, examples: Examples, order: Array | None = None) -> None:
         """Train on these examples from now on, in their own order or in `order`, a list of their rows."""
@@ -143,15 +179,15 @@ class Trainer:
             order = np.arange(len(examples)) if examples.rows is None else examples.rows.copy()
         self._examples, self.order = examples, order
         if isinstance(examples.x, SparseRows):
-            self.layout.bind_sparse(examples.x)
+            self._layout.bind_sparse(examples.x)
         else:
-            self.job.set(x=examples.x)
-        self.job.set(target=examples.target, weights=examples.weights, order=order)
-        self.job.target_columns, self.job.rows = examples.target.shape[1], len(order)
-        self.batches = -(-len(order) // self.job.batch_size)
-        if isinstance(self._loss, Custom):
+            self._job.set(x=examples.x)
+        self._job.set(target=examples.target, weights=examples.weights, order=order)
+        self._job.set(target_columns=examples.target.shape[1], rows=len(order))
+        self.batches = -(-len(order) // self.batch_size)
+        if not self._loss.is_compiled:
             self._callback = _CALLBACK(self._custom_scorer())
-            self.job.custom_loss = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+            self._job.custom_loss = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
 
     def shuffle(self, seed: int, epoch: int) -> None:
         rows = self._examples.rows
@@ -159,13 +195,14 @@ class Trainer:
 
     def run(self, first_step: int) -> Iterator[Progress]:
         """One pass over the rows, pausing now and then. It ends early on a loss that is not finite."""
-        job, done = self.job, 0
+        job, done = self._job, 0
         self._sums.fill(0)
         while done < self.batches:
             done += self._call(done, first_step + done)
             if self._failures:
                 raise self._failures.pop()
-            rows, sums = min(job.rows, done * job.batch_size), self._sums.tolist()
+            rows = min(job.rows, done * self.batch_size)
+            sums = self._sums.tolist()
             progress = Progress(done, rows, sum(sums[::SLOT]) / rows, sum(sums[1::SLOT]) / rows)
             yield progress
             if not math.isfinite(progress.loss + progress.penalty):
@@ -175,13 +212,13 @@ class Trainer:
         """Run some steps, and say how many."""
         train, count = self._kernels.train, min(self._steps_per_call, self.batches - first_batch)
         if not self._pool:
-            train(self.job, first_batch, count, first_step, 0, 1)
+            train(self._job, first_batch, count, first_step, 0, 1)
             return count
         count, began = min(count, self._pace.steps_left), time.perf_counter()
         threads = 1 if self._pace.alone else self._threads
-        arguments = (self.job, first_batch, count, first_step)
+        arguments = (self._job, first_batch, count, first_step)
         self._counters.fill(0)
-        self.layout.share_between(threads)
+        self._layout.share_between(threads)
         helpers = [self._pool.submit(train, *arguments, thread, threads) for thread in range(1, threads)]
         train(*arguments, 0, threads)
         for helper in helpers:
@@ -195,17 +232,17 @@ class Trainer:
         return progress
 
     def _custom_scorer(self) -> Callable[[int, int, int, float], float]:
-        # It holds the parts it needs and not the trainer, so that no cycle keeps the data alive.
+        # It holds what it needs and not the trainer, so that no cycle keeps the data alive.
         loss, examples, order, failures = self._loss, self._examples, self.order, self._failures
-        top = self.layout.architecture.depth
-        raw, delta = self.layout.buffers[top, "output"], self.layout.buffers.get((top, "delta"))
+        top = self._layout.architecture.depth
+        raw, delta = self._layout.buffers[top, "output"], self._layout.buffers.get((top, "delta"))
 
         def score(start: int, first: int, rows: int, scale: float) -> float:
             try:
-                picked, part = order[start : start + rows], slice(first, first + rows)
+                picked, span = order[start : start + rows], slice(first, first + rows)
                 weights: Any = NULL if examples.weights is None else examples.weights[picked]
                 return loss.score(
-                    raw[part], examples.target[picked], weights, NULL if delta is None else delta[part], scale
+                    raw[span], examples.target[picked], weights, NULL if delta is None else delta[span], scale
                 )
             except BaseException as error:  # It cannot unwind through compiled code; NaN stops the steps.
                 failures.append(error)

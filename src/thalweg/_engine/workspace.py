@@ -8,18 +8,18 @@ import numpy as np
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.layers.activations import ACTIVATIONS, IDENTITY
-from thalweg._engine.layers.embedding import MOST_KNOTS, Embedding, Lookup
+from thalweg._engine.layers.embedding import MOST_KNOTS, Embedding, EmbeddingLayer
 from thalweg._engine.layers.inputs import Sparse
 from thalweg._engine.layers.units import Layer, Scratch
+from thalweg._engine.optimizer import Tensor
 from thalweg._jit import cpu
 from thalweg._jit.language import Floats, Record
 from thalweg._kernels import memory, skip_zeros
 from thalweg._kernels.matmul import BLOCK_ROWS
 from thalweg._kernels.tile import PANEL_VECTORS
-from thalweg.optimizers import Tensor
 
 _NEAR_BYTES = 2**17  # Weights up to this size stay close at hand, with their running means.
-_LEAST_WIDTH_TO_PAIR = 32  # In a narrower layer, rounding the operands costs more than it saves.
+_LEAST_BFLOAT16_WIDTH = 32  # In a narrower layer, rounding the operands costs more than it saves.
 
 
 class Workspace(Record):
@@ -27,17 +27,17 @@ class Workspace(Record):
     inputs: int
     layers: Layer
     """The input's features, and then the `depth` dense layers."""
-    lookup: Lookup
+    embedding: EmbeddingLayer
     sparse: Sparse
     scratch: Scratch
     """One for each task."""
-    parts: Floats
+    partial_gradients: Floats
     """If not null, a gradient for each task, of its own rows of the batch."""
-    part_step: int
+    partial_stride: int
 
 
 class Layout:
-    """A `Workspace` for `rows` rows at a time, and its parts as Python sees them."""
+    """A `Workspace` for `rows` rows at a time, and its records and buffers as Python sees them."""
 
     def __init__(
         self,
@@ -47,39 +47,45 @@ class Layout:
         *,
         moments: tuple[Array, Array] | None = None,
         tasks: int = 1,
-        paired: bool = False,
+        bfloat16: bool = False,
         sparse: bool = False,
         gathers: bool = False,
-        parts: bool = False,
+        input_deltas: bool = False,
+        data_parallel: bool = False,
     ) -> None:
+        """With `moments` it can train. With `input_deltas`, a backward pass reaches the inputs."""
         self.architecture, self.dtype, self.rows = architecture, parameters.dtype, rows
-        self._training, self._tasks, self._sparse = moments is not None, tasks, sparse
+        self._tasks, self._sparse = tasks, sparse
+        self._training = moments is not None
+        self._backward = self._training or input_deltas
         self._gathers = gathers  # Rows taken in their own order are read where they lie.
-        paired &= cpu.HAS_BFLOAT16  # Without the instruction, a paired tile computes nothing.
         self.tensors = _tensors(architecture, parameters, moments)
         self.buffers: dict[tuple[int, str], Array] = {}
-        layers = [self._features(), *(self._dense(index, paired) for index in range(architecture.depth))]
+        layers = [
+            self._features(input_deltas),
+            *(self._dense(index, bfloat16) for index in range(architecture.depth)),
+        ]
         self.workspace = Workspace(depth=architecture.depth, inputs=architecture.inputs, layers=layers)
         self.layers: list[Layer] = self.workspace.records("layers")
-        self.workspace.set(scratch=[self._scratch(paired) for _ in range(tasks)])
+        self.workspace.set(scratch=[self._scratch(bfloat16) for _ in range(tasks)])
         self._scratches: list[Scratch] = self.workspace.records("scratch")
-        if parts:
-            step = memory.whole_lines(architecture.parameter_count, self.dtype)
-            self.workspace.set(parts=self._floats(tasks * step), part_step=step)
+        if data_parallel:
+            stride = memory.whole_lines(architecture.parameter_count, self.dtype)
+            self.workspace.set(partial_gradients=self._floats(tasks * stride), partial_stride=stride)
         if architecture.embedding:
-            self.workspace.set(lookup=self._lookup(architecture.embedding))
+            self.workspace.set(embedding=self._embedding(architecture.embedding))
         if sparse:
-            self.sparse = Sparse(gradient=self._floats(architecture.inputs * layers[1].step * self._training))
+            gradient_size = architecture.inputs * layers[1].stride if self._training else 0
+            self.sparse = Sparse(gradient=self._floats(gradient_size))
             self.workspace.set(sparse=self.sparse)
         self.share_between(1)
 
     def share_between(self, threads: int) -> None:
         """Prefetching pays only where operands lie in another core's cache, or in a distant one."""
-        crosses_cores = threads > 1 and not self.workspace.parts
+        crosses_cores = threads > 1 and not self.workspace.partial_gradients
+        is_large = self.architecture.products * self.dtype.itemsize > _NEAR_BYTES
         for scratch in self._scratches:
-            scratch.prefetches = (
-                crosses_cores or self.architecture.products * self.dtype.itemsize > _NEAR_BYTES
-            )
+            scratch.prefetches = crosses_cores or is_large
 
     def bind_sparse(self, x: Any) -> None:
         """Point the first layer at a checked CSR matrix."""
@@ -89,65 +95,69 @@ class Layout:
         return memory.allocate(count, self.dtype)
 
     def _with_buffers(self, layer: Layer, index: int, columns: int, names: list[str]) -> Layer:
-        step = memory.row_step(columns, self.dtype)
+        stride = memory.row_stride(columns, self.dtype)
         for name in names:
             # Reads of whole vectors can start part-way through the last row.
-            flat = self._floats(self.rows * step + memory.whole_lines(1, self.dtype))
-            self.buffers[index, name] = flat[: self.rows * step].reshape(self.rows, step)[:, : layer.units]
+            flat = self._floats(self.rows * stride + memory.whole_lines(1, self.dtype))
+            self.buffers[index, name] = flat[: self.rows * stride].reshape(self.rows, stride)[
+                :, : layer.units
+            ]
             layer.set(**{name: flat})
-        return layer.set(step=step)
+        return layer.set(stride=stride)
 
-    def _features(self) -> Layer:
+    def _features(self, input_deltas: bool) -> Layer:
         layer = Layer(units=self.architecture.sizes[0])
         if self.architecture.embedding:
             spill = cpu.VECTOR_BYTES // self.dtype.itemsize
-            return self._with_buffers(layer, 0, layer.units + spill, ["output"] + ["delta"] * self._training)
-        return self._with_buffers(layer, 0, layer.units, ["output"] * (self._gathers and not self._sparse))
+            names = ["output", "delta"] if self._backward else ["output"]
+            return self._with_buffers(layer, 0, layer.units + spill, names)
+        names = ["output"] if self._gathers and not self._sparse else []
+        return self._with_buffers(layer, 0, layer.units, [*names, "delta"] if input_deltas else names)
 
-    def _dense(self, index: int, paired: bool) -> Layer:
+    def _dense(self, index: int, bfloat16: bool) -> Layer:
         inputs, units = self.architecture.sizes[index : index + 2]
         hidden = index < self.architecture.depth - 1
         layer = Layer(
             inputs=inputs,
             units=units,
             activation=ACTIVATIONS[self.architecture.activation] if hidden else IDENTITY,
-            paired=paired and min(inputs, units) >= _LEAST_WIDTH_TO_PAIR,
+            bfloat16=bfloat16 and min(inputs, units) >= _LEAST_BFLOAT16_WIDTH,
             **{name: self.tensors.get(f"{name}.{index}") for name in ("weights", "biases", "blends")},
         )
         deltas = ["delta", "blend_delta"] if layer.blends else ["delta"]
-        return self._with_buffers(layer, index + 1, units, ["output", *(deltas if self._training else [])])
+        return self._with_buffers(layer, index + 1, units, ["output", *(deltas if self._backward else [])])
 
-    def _scratch(self, paired: bool) -> Scratch:
+    def _scratch(self, bfloat16: bool) -> Scratch:
         sizes, embedding = self.architecture.sizes, self.architecture.embedding
         widest = max(sizes[1:] if self._sparse else sizes)
         deepest = max(widest, self.rows, MOST_KNOTS if embedding else 0)
         panel_width = PANEL_VECTORS * cpu.VECTOR_BYTES // self.dtype.itemsize
-        paired_width = memory.whole_lines(widest + panel_width, self.dtype) * paired
+        bfloat16_width = memory.whole_lines(widest + panel_width, self.dtype) if bfloat16 else 0
         return Scratch(
             block=self._floats(BLOCK_ROWS * panel_width),
             panel=self._floats(memory.whole_lines(deepest, self.dtype) * panel_width),
-            paired_left=self._floats((self.rows + 1) * paired_width),
-            paired_panel=self._floats(panel_width * paired_width),
+            bfloat16_left=self._floats((self.rows + 1) * bfloat16_width),
+            bfloat16_panel=self._floats(panel_width * bfloat16_width),
             strips=self._strips(widest, deepest),
         )
 
-    def _strips(self, widest: int, deepest: int) -> skip_zeros.Room | None:
+    def _strips(self, widest: int, deepest: int) -> skip_zeros.StripScratch | None:
         width = skip_zeros.STRIP_VECTORS * cpu.VECTOR_BYTES // self.dtype.itemsize
         if not skip_zeros.SKIPS_ZEROS or widest < width:
             return None
-        return skip_zeros.Room(
+        return skip_zeros.StripScratch(
             marks=memory.allocate(-(-deepest // skip_zeros.RUN) * skip_zeros.STRIP_ROWS, np.int64),
             run=self._floats(skip_zeros.RUN * width),
             sums=self._floats((skip_zeros.STRIP_ROWS + 1) * width),
         )
 
-    def _lookup(self, embedding: Embedding) -> Lookup:
+    def _embedding(self, embedding: Embedding) -> EmbeddingLayer:
         basis = embedding.basis()
         padded_basis = self._floats(basis.size + memory.whole_lines(1, self.dtype))
         padded_basis[: basis.size] = basis.ravel()
         padded_width = memory.whole_lines(max(embedding.curve_width, embedding.level_width), self.dtype)
-        knot_step = memory.row_step(embedding.curves * embedding.curve_width + padded_width, self.dtype)
-        return Lookup(
+        knot_stride = memory.row_stride(embedding.curves * embedding.curve_width + padded_width, self.dtype)
+        return EmbeddingLayer(
             direct=embedding.direct,
             curve_count=embedding.curves,
             curve_width=embedding.curve_width,
@@ -157,11 +167,11 @@ class Layout:
             level_width=embedding.level_width,
             level_starts=np.cumsum([0, *embedding.levels], dtype=np.int64),
             basis=padded_basis,
-            knot_step=knot_step,
-            knot_values=self._floats(self._tasks * embedding.knots * knot_step),
+            knot_stride=knot_stride,
+            knot_values=self._floats(self._tasks * embedding.knots * knot_stride),
             padded_width=padded_width,
             knot_gradient=self._floats(embedding.knots * padded_width),
-            level_gradient=self._floats(sum(embedding.levels) * padded_width * self._training),
+            level_gradient=self._floats(sum(embedding.levels) * padded_width if self._training else 0),
             **{name: self.tensors[name] for name in ("scales", "curves", "levels")},
         )
 
@@ -174,7 +184,7 @@ def _tensors(
         tensors[name] = Tensor(values=view, columns=view.shape[-1], start=start, size=view.size)
         tensors[name].set(rate=1, weight_decay=1, decoupled_decay=1)
         start += view.size
-    for field, flat in zip(("first", "second"), moments or (), strict=False):
+    for field, flat in zip(("first_moment", "second_moment"), moments or (), strict=False):
         for name, view in architecture.views(flat).items():
             tensors[name].set(**{field: view})
     return tensors

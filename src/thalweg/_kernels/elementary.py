@@ -100,9 +100,6 @@ def exp_nonpositive(x: Vector) -> Vector:
     return fma(grown, scale, scale)
 
 
-decay = exp_nonpositive
-
-
 @inline
 def exp(x: Vector) -> Vector:
     small = exp_nonpositive(-absolute(x))
@@ -112,9 +109,8 @@ def exp(x: Vector) -> Vector:
 @inline
 def log(x: Vector) -> Vector:
     """ln x for finite x ≥ 0."""
-    is_small = (
-        x < 1
-    )  # Scaling towards 1 keeps subnormals and the largest numbers within the exponent's range.
+    # Scaling towards 1 keeps subnormals and the largest numbers within the exponent's range.
+    is_small = x < 1
     scaled = x * where(is_small, 2.0**60, 2.0**-4)
     exponent = _exponent(scaled * math.sqrt(2))
     mantissa = scaled * _power_of_two(-exponent)

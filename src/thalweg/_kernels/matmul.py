@@ -28,8 +28,8 @@ from thalweg._kernels.tile import (
     MOST_ROWS,
     PANEL_VECTORS,
     BFloat,
-    has_pairs,
-    multiply_paired_tile,
+    has_bfloat16,
+    multiply_bfloat16_tile,
     multiply_tile,
 )
 
@@ -38,20 +38,20 @@ BLOCK_ROWS = 24
 
 
 class Matrix(NamedTuple):
-    """Rows of floats, `step` apart."""
+    """Rows of floats, `stride` apart."""
 
     data: Floats
-    step: int
+    stride: int
 
 
-class Left(NamedTuple):
-    """The left side of a product. With free steps, one product serves a matrix and its transpose."""
+class LeftOperand(NamedTuple):
+    """The left side of a product. With free strides, one product serves a matrix and its transpose."""
 
     data: Floats
-    row_step: int
-    depth_step: int
+    row_stride: int
+    depth_stride: int
     depth: int
-    paired: bool
+    bfloat16: bool
     """Each float is two bfloat16 values that are neighbours in depth, and so is the right side's."""
 
 
@@ -62,15 +62,15 @@ def panel_width() -> int:
 
 @inline
 def row_of(matrix: Matrix, row: int) -> Floats:
-    return matrix.data + row * matrix.step
+    return matrix.data + row * matrix.stride
 
 
 @inline
 def rows_from(matrix: Matrix, row: int, column: int) -> Matrix:
-    return Matrix(matrix.data + (row * matrix.step + column), matrix.step)
+    return Matrix(row_of(matrix, row) + column, matrix.stride)
 
 
-class Hints(NamedTuple):
+class Prefetches(NamedTuple):
     """What to fetch during a block's product. A line from a distant core costs as much as 80 sums."""
 
     coming: Matrix
@@ -79,61 +79,67 @@ class Hints(NamedTuple):
     """How many of its columns of cache lines earlier blocks have asked for."""
     written: tuple[Floats, Floats, Floats]
     """Where the finished block will be written. Any may be null."""
-    written_step: int
+    written_stride: int
 
 
 @inline
-def no_hints() -> Hints:
-    return Hints(Matrix(null(), 0), 0, (null(), null(), null()), 0)
+def no_prefetches() -> Prefetches:
+    return Prefetches(Matrix(null(), 0), 0, (null(), null(), null()), 0)
 
 
 @inline
-def claim(at: Floats, step: int, first: int, last: int, columns: int) -> None:
+def prefetch_rows_to_write(at: Floats, stride: int, first: int, last: int, columns: int) -> None:
     """Start taking rows `first` to `last` from other cores, to write them. `at` may be null."""
     if at:
         for row in range(first, last):
             for column in range(0, columns, line_floats()):
-                prefetch_to_write(at + (row * step + column))
+                prefetch_to_write(at + (row * stride + column))
 
 
 @kernel
 def multiply_block(
-    left: Left, first: int, rows: int, right: Matrix, columns: int, block: Floats, hints: Hints
+    left: LeftOperand,
+    first: int,
+    rows: int,
+    right: Matrix,
+    columns: int,
+    block: Floats,
+    prefetches: Prefetches,
 ) -> int:
-    """block = left[first : first + rows] @ right[:, :columns]. Returns the next block's `hints.asked`.
+    """block = left[first : first + rows] @ right[:, :columns]. Returns the next block's `prefetches.asked`.
 
     `right` is read in whole vectors.
     """
-    vectors, row, claimed, asked = (columns + lanes() - 1) // lanes(), 0, 0, hints.asked
-    sweeps = 2 if left.paired else 1  # A paired tile takes half as many turns as the source has rows.
-    data, row_step, depth_step, depth, paired = left
+    data, row_stride, depth_stride, depth, bfloat16 = left
+    vectors = (columns + lanes() - 1) // lanes()
+    sweeps = 2 if bfloat16 else 1  # A bfloat16 tile takes half as many turns as the source has rows.
+    row, claimed, asked = 0, 0, prefetches.asked
     while row < rows:
-        if hints.written_step:
+        if prefetches.written_stride:
             ahead = min(rows, row + 2 * MOST_ROWS)
-            claim(hints.written[0], hints.written_step, claimed, ahead, columns)
-            claim(hints.written[1], hints.written_step, claimed, ahead, columns)
-            claim(hints.written[2], hints.written_step, claimed, ahead, columns)
+            for written in prefetches.written:
+                prefetch_rows_to_write(written, prefetches.written_stride, claimed, ahead, columns)
             claimed = ahead
-        coming, step = block, 0
-        if hints.coming.data and asked * line_floats() < sweeps * (panel_width() + line_floats()):
-            line, odd = (asked >> 1, asked & 1) if paired else (asked, 0)
-            coming, step = rows_from(hints.coming, odd, line * line_floats()).data, sweeps * hints.coming.step
+        coming = Matrix(block, 0)  # With nothing to fetch, the tile asks for what it already has.
+        if prefetches.coming.data and asked * line_floats() < sweeps * (panel_width() + line_floats()):
+            line, odd = (asked >> 1, asked & 1) if bfloat16 else (asked, 0)
+            start = row_of(prefetches.coming, odd) + line * line_floats()
+            coming = Matrix(start, sweeps * prefetches.coming.stride)
             asked += 1
-        at, out = data + (first + row) * row_step, block + row * panel_width()
         operands = (
-            at,
-            row_step,
-            depth_step,
+            data + (first + row) * row_stride,
+            row_stride,
+            depth_stride,
             right.data,
-            right.step,
+            right.stride,
             depth,
             rows - row,
             vectors,
-            out,
-            coming,
-            step,
+            block + row * panel_width(),
+            coming.data,
+            coming.stride,
         )
-        row += multiply_paired_tile(*operands) if paired else multiply_tile(*operands)
+        row += multiply_bfloat16_tile(*operands) if bfloat16 else multiply_tile(*operands)
     return asked
 
 
@@ -142,19 +148,21 @@ def copy_rows(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
     """Copy, filling the last vector of each row with zeros."""
     for row in range(rows):
         for column in range(0, columns, lanes()):
-            value = load_first(source.data + (row * source.step + column), columns - column)
-            store(copy.data + (row * copy.step + column), value)
+            value = load_first(row_of(source, row) + column, columns - column)
+            store(row_of(copy, row) + column, value)
 
 
 @primitive
-def _transpose_square(code: Builder, source: Floats, source_step: int, copy: Floats, copy_step: int) -> None:
+def _transpose_square(
+    code: Builder, source: Floats, source_stride: int, copy: Floats, copy_stride: int
+) -> None:
     count, half = code.lanes, code.lanes // 2
-    rows = [emit_load(code, code.gep(source, [code.mul(source_step, INT64(i))])) for i in range(count)]
+    rows = [emit_load(code, code.gep(source, [code.mul(source_stride, INT64(i))])) for i in range(count)]
     weaves = [[start + i // 2 + i % 2 * count for i in range(count)] for start in (0, half)]
     for _ in range(count.bit_length() - 1):
         rows = [shuffle(code, rows[i], rows[i + half], weave) for i in range(half) for weave in weaves]
     for i, row in enumerate(rows):
-        emit_store(code, code.gep(copy, [code.mul(copy_step, INT64(i))]), row)
+        emit_store(code, code.gep(copy, [code.mul(copy_stride, INT64(i))]), row)
 
 
 @kernel
@@ -163,11 +171,11 @@ def transpose(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
     for row in range(0, rows, lanes()):
         for column in range(0, columns, lanes()):
             at, to = rows_from(source, row, column), rows_from(copy, column, row)
-            _transpose_square(at.data, at.step, to.data, to.step)
+            _transpose_square(at.data, at.stride, to.data, to.stride)
 
 
 def _rounded(code: Builder, first: Any, second: Any, order: list[int]) -> Any:
-    if not has_pairs(code):
+    if not has_bfloat16(code):
         return first
     halves = ir.VectorType(BFloat(), 2 * code.lanes)
     both = call(code, "llvm.x86.avx512bf16.cvtne2ps2bf16.512", halves, second, first)
@@ -185,10 +193,10 @@ def _round_woven(code: Builder, first: Vector, second: Vector) -> Vector:
 
 
 @kernel
-def pair_columns(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
+def round_columns(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
     """Round to bfloat16, two neighbouring columns to a float."""
     for row in range(rows):
-        at, to = source.data + row * source.step, copy.data + row * copy.step
+        at, to = row_of(source, row), row_of(copy, row)
         for column in range(0, columns, 2 * lanes()):
             first = load_first(at + column, columns - column)
             second = load_first(at + column + lanes(), columns - column - lanes())
@@ -196,10 +204,10 @@ def pair_columns(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
 
 
 @kernel
-def pair_rows(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
+def round_rows(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
     """Round to bfloat16, two neighbouring rows to a float. `source` is read in whole vectors."""
     for row in range(0, rows, 2):
-        at, to = source.data + row * source.step, copy.data + (row >> 1) * copy.step
+        at, to = row_of(source, row), copy.data + (row >> 1) * copy.stride
         for column in range(0, columns, lanes()):
-            second = load(at + source.step + column) if row + 1 < rows else full(0)
+            second = load(at + source.stride + column) if row + 1 < rows else full(0)
             store(to + column, _round_woven(load(at + column), second))

@@ -22,7 +22,7 @@ def whole_lines(count: int, dtype: np.dtype[Any]) -> int:
     return -(-count // line) * line
 
 
-def row_step(columns: int, dtype: np.dtype[Any]) -> int:
+def row_stride(columns: int, dtype: np.dtype[Any]) -> int:
     """Floats from one row to the next. Avoids the powers of two that put a column in one cache set."""
-    step = whole_lines(columns, dtype)
-    return whole_lines(step + 1, dtype) if step * dtype.itemsize % 512 == 0 else step
+    stride = whole_lines(columns, dtype)
+    return whole_lines(stride + 1, dtype) if stride * dtype.itemsize % 512 == 0 else stride

@@ -23,7 +23,15 @@ from thalweg._jit.simd import (
     prefetch_beside,
     spread,
 )
-from thalweg._kernels.matmul import Left, Matrix, claim, copy_rows, rows_from, transpose
+from thalweg._kernels.matmul import (
+    LeftOperand,
+    Matrix,
+    copy_rows,
+    prefetch_rows_to_write,
+    row_of,
+    rows_from,
+    transpose,
+)
 from thalweg._kernels.tile import opaque
 
 SKIPS_ZEROS = cpu.VECTOR_BYTES == 32
@@ -33,7 +41,7 @@ _LEAST_ROWS, _LEAST_DEPTH = 16, 48
 _SAMPLES, _MOST_FILLED = 16, 2 / 3
 
 
-class Room(Record):
+class StripScratch(Record):
     marks: Ints
     """For each run, a word for each of `STRIP_ROWS` rows."""
     run: Floats
@@ -73,9 +81,9 @@ def _mark_lanes(code: Builder, words: Ints, x: Vector, bit: int) -> None:
 
 @primitive
 def _add_marked(
-    code: Builder, marks: int, left: Floats, step: int, run: Floats, start: Floats, out: Floats
+    code: Builder, marks: int, left: Floats, stride: int, run: Floats, start: Floats, out: Floats
 ) -> None:
-    """out = start + Σ left[k·step]·run[k] over the bits k of `marks`."""
+    """out = start + Σ left[k·stride]·run[k] over the bits k of `marks`."""
     offsets = [INT64(vector * code.lanes) for vector in range(STRIP_VECTORS)]
     starts: list[Any] = [marks, *(emit_load(code, code.gep(start, [offset])) for offset in offsets)]
     before, test, body, end = code.block, *(code.append_basic_block() for _ in range(3))
@@ -85,7 +93,7 @@ def _add_marked(
     code.cbranch(code.icmp_unsigned("!=", bits, INT64(0)), body, end)
     code.position_at_end(body)
     index = code.cttz(bits, ir.IntType(1)(1))
-    factor = spread(code, code.load(code.gep(left, [code.mul(index, step)])))
+    factor = spread(code, code.load(code.gep(left, [code.mul(index, stride)])))
     # With an index register, Intel's cores split each multiply-add from its load.
     row = opaque(code, code.gep(run, [code.mul(index, INT64(STRIP_VECTORS * code.lanes))]))
     following = [code.and_(bits, code.sub(bits, INT64(1)))] + [
@@ -102,35 +110,37 @@ def _add_marked(
 
 
 @kernel
-def columns_in_strips(left: Left, rows: int, columns: int) -> int:
+def columns_in_strips(left: LeftOperand, rows: int, columns: int) -> int:
     """How many of a product's first columns are better done in strips, by a sample of the left side."""
     if not SKIPS_ZEROS or rows < _LEAST_ROWS or left.depth < _LEAST_DEPTH or columns < strip_width():
         return 0
-    along_depth, filled = left.depth_step == 1, 0
-    last_row, last_depth = (
-        rows - (1 if along_depth else lanes()),
-        left.depth - (lanes() if along_depth else 1),
-    )
+    if left.depth_stride == 1:  # Each sample is a vector, which lies along the depth or across it.
+        last_row, last_depth = rows - 1, left.depth - lanes()
+    else:
+        last_row, last_depth = rows - lanes(), left.depth - 1
+    filled = 0
     for sample in range(_SAMPLES):
         row, depth = last_row * sample // _SAMPLES, last_depth * sample // _SAMPLES
-        filled += _count_bits(_marks_of(load(left.data + (row * left.row_step + depth * left.depth_step))))
+        filled += _count_bits(
+            _marks_of(load(left.data + (row * left.row_stride + depth * left.depth_stride)))
+        )
     return columns - columns % strip_width() if filled < _MOST_FILLED * _SAMPLES * lanes() else 0
 
 
 @kernel
-def _mark(at: Floats, left: Left, rows: int, depth: int, marks: Ints) -> None:
-    if left.depth_step == 1:
+def _mark(at: Floats, left: LeftOperand, rows: int, depth: int, marks: Ints) -> None:
+    if left.depth_stride == 1:
         for row in range(rows):
             word = 0
             for bit in range(0, depth, lanes()):
-                word |= _marks_of(load_first(at + (row * left.row_step + bit), depth - bit)) << bit
+                word |= _marks_of(load_first(at + (row * left.row_stride + bit), depth - bit)) << bit
             marks[row] = word
         return
     for row in range(rows):
         marks[row] = 0
     for bit in range(depth):
         for row in range(0, rows, lanes()):
-            _mark_lanes(marks + row, load_first(at + (bit * left.depth_step + row), rows - row), bit)
+            _mark_lanes(marks + row, load_first(at + (bit * left.depth_stride + row), rows - row), bit)
 
 
 @inline
@@ -140,13 +150,13 @@ def _run_of(right: Matrix, transposed: bool, start: int, column: int) -> Matrix:
 
 @kernel
 def multiply_strip(
-    left: Left,
+    left: LeftOperand,
     first: int,
     rows: int,
     right: Matrix,
     transposed: bool,
     column: int,
-    room: Room,
+    strips: StripScratch,
     written: Matrix,
 ) -> Matrix:
     """left[first : first + rows] @ the strip at `column` of `right` or its transpose.
@@ -154,11 +164,11 @@ def multiply_strip(
     The same rows' strips must come in order: the first one finds the marks. `written` is where the caller
     will put the finished strip, or null.
     """
-    run, sums = Matrix(room.run, strip_width()), Matrix(room.sums, strip_width())
-    zeros = rows_from(sums, STRIP_ROWS, 0).data
+    run, sums = Matrix(strips.run, strip_width()), Matrix(strips.sums, strip_width())
+    zeros = row_of(sums, STRIP_ROWS)
     for start in range(0, left.depth, RUN):
-        depth, marks = min(RUN, left.depth - start), room.marks + start // RUN * STRIP_ROWS
-        at = left.data + (first * left.row_step + start * left.depth_step)
+        depth, marks = min(RUN, left.depth - start), strips.marks + start // RUN * STRIP_ROWS
+        at = left.data + (first * left.row_stride + start * left.depth_stride)
         if column == 0:
             _mark(at, left, rows, depth, marks)
         source, is_last = _run_of(right, transposed, start, column), start + RUN >= left.depth
@@ -171,11 +181,16 @@ def multiply_strip(
             # A few lines a row, so that fetching from a distant core hides behind the sums.
             if row < RUN:
                 for offset in range(0, strip_width(), line_floats()):
-                    prefetch_beside(rows_from(coming, row, offset).data)
+                    prefetch_beside(row_of(coming, row) + offset)
             if is_last:
-                claim(written.data, written.step, row, row + 1, strip_width())
-            out = rows_from(sums, row, 0).data
+                prefetch_rows_to_write(written.data, written.stride, row, row + 1, strip_width())
+            out = row_of(sums, row)
             _add_marked(
-                marks[row], at + row * left.row_step, left.depth_step, run.data, out if start else zeros, out
+                marks[row],
+                at + row * left.row_stride,
+                left.depth_stride,
+                run.data,
+                out if start else zeros,
+                out,
             )
     return sums

@@ -30,7 +30,7 @@ def _multiply_add(code: Builder, left: Any, right: Any, sums: Any) -> Any:
     return lanewise(code, "fmuladd", left, right, sums)
 
 
-def _multiply_add_pairs(code: Builder, left: Any, right: Any, sums: Any) -> Any:
+def _multiply_add_bfloat16(code: Builder, left: Any, right: Any, sums: Any) -> Any:
     """Each 32-bit lane holds two bfloat16 values, whose two products are added in float32."""
     halves = ir.VectorType(BFloat(), 2 * code.lanes)
     left, right = code.bitcast(left, halves), code.bitcast(right, halves)
@@ -50,7 +50,7 @@ class BFloat(ir.Type):  # type: ignore[misc]
         return hash(BFloat)
 
 
-def has_pairs(code: Builder) -> bool:
+def has_bfloat16(code: Builder) -> bool:
     return cpu.HAS_BFLOAT16 and code.real == ir.FloatType()
 
 
@@ -63,16 +63,16 @@ def _generator(multiply_add: Any) -> Any:
     def tile(
         code: Builder,
         left: Floats,
-        row_step: int,
-        depth_step: int,
+        row_stride: int,
+        depth_stride: int,
         right: Floats,
-        right_step: int,
+        right_stride: int,
         depth: int,
         rows: int,
         vectors: int,
         out: Floats,
         coming: Floats,
-        coming_step: int,
+        coming_stride: int,
     ) -> int:
         """Multiply as many of `rows` as fit the registers into the panel `out`, and say how many.
 
@@ -82,7 +82,7 @@ def _generator(multiply_add: Any) -> Any:
         def emit(height: int, width: int) -> None:
             # LLVM would reach the rows by a chain of additions that outlasts the sums.
             offsets = [
-                opaque(code, code.mul(row_step, INT64(row))) if row else INT64(0) for row in range(height)
+                opaque(code, code.mul(row_stride, INT64(row))) if row else INT64(0) for row in range(height)
             ]
             before, loop = code.block, code.append_basic_block()
             code.branch(loop)
@@ -98,8 +98,8 @@ def _generator(multiply_add: Any) -> Any:
                 for index, column in enumerate(columns, row * width):
                     sums[index] = multiply_add(code, factor, column, sums[index])
             remaining = code.sub(remaining, INT64(1))
-            walks = [(left_at, depth_step), (right_at, right_step), (coming_at, coming_step)]
-            following = [remaining, *(code.gep(at, [step]) for at, step in walks), *sums]
+            walks = [(left_at, depth_stride), (right_at, right_stride), (coming_at, coming_stride)]
+            following = [remaining, *(code.gep(at, [stride]) for at, stride in walks), *sums]
             for value, start, after in zip(carried, starts, following, strict=True):
                 value.add_incoming(start, before)
                 value.add_incoming(after, loop)
@@ -111,7 +111,7 @@ def _generator(multiply_add: Any) -> Any:
                 emit_store(code, code.gep(out, [INT64((row * PANEL_VECTORS + column) * code.lanes)]), value)
 
         end, heights = code.append_basic_block(), []
-        for height, width in _shapes() if multiply_add is _multiply_add or has_pairs(code) else []:
+        for height, width in _shapes() if multiply_add is _multiply_add or has_bfloat16(code) else []:
             tall_enough = code.icmp_signed(">=", rows, INT64(height))
             with code.if_then(code.and_(code.icmp_signed("==", vectors, INT64(width)), tall_enough)):
                 emit(height, width)
@@ -129,4 +129,4 @@ def _generator(multiply_add: Any) -> Any:
 
 
 multiply_tile = _generator(_multiply_add)
-multiply_paired_tile = _generator(_multiply_add_pairs)
+multiply_bfloat16_tile = _generator(_multiply_add_bfloat16)

@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from thalweg._base import checks
 from thalweg._base.checks import FLOAT32, FLOAT64, Array
 from thalweg._engine.data import Examples, all_finite
+from thalweg._engine.precision import Precision
 from thalweg._engine.threads import check_jobs
 from thalweg.losses import Loss
 from thalweg.neural_network import inputs, lbfgs, randomness
@@ -37,7 +37,10 @@ def has_stochastic_solver(estimator: "MLP") -> bool:
 
 
 class MLP(Epochs, BaseEstimator, ABC):  # type: ignore[misc]
-    """`coefs_` and `intercepts_` are plain lists and the truth; `_layers` serves while they are its views."""
+    """Users may assign to the plain lists `coefs_` and `intercepts_`, so those always decide the model.
+
+    `_layers` holds the engine's buffer, and is used only while the lists are still views of it.
+    """
 
     coefs_: list[Array]
     intercepts_: list[Array]
@@ -76,10 +79,32 @@ class MLP(Epochs, BaseEstimator, ABC):  # type: ignore[misc]
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Train on a dense or sparse X. If that fails, the estimator stays as it was.
+        """Train, from new weights unless `warm_start` is set. If that fails, the estimator stays as it was.
 
-        `X_val` and `y_val` fill `validation_loss_curve_`, and with `early_stopping` they take the place
-        of the rows that would be held out.
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (rows, features)
+            The inputs.
+        y : array_like of shape (rows,) or (rows, outputs)
+            The targets. For a classifier: a label for each row, or a matrix of 0 and 1 for multilabel.
+        sample_weight : array_like of shape (rows,), optional
+            Each row's weight, at least 0.
+        X_val, y_val, sample_weight_val : array_like, optional
+            Rows that fill `validation_loss_curve_`, with their targets and weights. With `early_stopping`
+            they take the place of the rows that would be held out. Not for L-BFGS.
+
+        Returns
+        -------
+        MLPClassifier or MLPRegressor
+            This estimator.
+
+        Examples
+        --------
+        >>> from thalweg.neural_network import MLPRegressor
+        >>> model = MLPRegressor(hidden_layer_sizes=(), solver="lbfgs", random_state=0)
+        >>> model = model.fit([[0.0], [1.0]], [1.0, 3.0])
+        >>> model.coefs_[0].round(1).tolist()
+        [[2.0]]
         """
         given = None
         if X_val is not None or y_val is not None or sample_weight_val is not None:
@@ -171,7 +196,7 @@ class MLP(Epochs, BaseEstimator, ABC):  # type: ignore[misc]
             layers = self._current_layers(loss.link)
         if layers.architecture.outputs != outputs:
             raise ValueError(f"y needs {outputs} outputs, but the model has {layers.architecture.outputs}.")
-        checks.wants_bfloat16(self.precision, layers.dtype)
+        Precision(self.precision, layers.dtype)  # Checked here, as its choices depend on the dtype.
         examples = self._examples(x, y, sample_weight, layers)
         self._adopt(layers)
         return x, layers, loss, examples
@@ -245,10 +270,16 @@ class MLP(Epochs, BaseEstimator, ABC):  # type: ignore[misc]
         return layers.predict(rows, check_jobs(self.n_jobs))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_layers"}
+        """Only public classes go into a pickle, so that it outlives changes to the private ones."""
+        fields = {name: value for name, value in super().__getstate__().items() if name != "_layers"}
+        if "_descent" in fields:
+            fields["_solver_state"] = fields.pop("_descent").to_plain()
+        return fields
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         super().__setstate__(fields)
+        if "_solver_state" in fields:
+            self._descent = Descent.from_plain(self.__dict__.pop("_solver_state"))
         # Arrays that do not make a network still load, and are refused when they are used.
         with contextlib.suppress(AttributeError, ValueError):
             self._adopt(self._current_layers(self.out_activation_))

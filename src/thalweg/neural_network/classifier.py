@@ -23,11 +23,118 @@ _CLIPPED_LOSSES = ClippedCrossEntropy(), ClippedBinaryCrossEntropy()
 
 
 class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
-    """scikit-learn's `MLPClassifier` on the compiled engine: the same parameters, attributes and model.
+    """A quicker stand-in for scikit-learn's `MLPClassifier`.
 
-    It adds `class_weight` (a dict or "balanced"), `dropout`, `validation_loss`, `n_jobs`, `precision`
-    and the activations "leaky_relu", "gelu" and "silu".
+    It takes the same parameters, and a `random_state` gives the same model up to rounding. The options
+    marked "Added" change nothing at their defaults. Scale the inputs first. float32 input trains in
+    float32, and any other in float64.
 
+    Parameters
+    ----------
+    hidden_layer_sizes : int or sequence of int, default (100,)
+        Each hidden layer's units. With none, the model is linear.
+    activation : str, default "relu"
+        That of the hidden layers: "relu", "tanh", "logistic" or "identity", or one of the added
+        "leaky_relu", "gelu" and "silu".
+    solver : {"adam", "sgd", "lbfgs"}, default "adam"
+        The first two step by batches. L-BFGS takes all the rows at once, which suits small data.
+    alpha : float, default 0.0001
+        Adds alpha/(2·S)·Σ W² to the loss, where S is the batch's rows or summed weight. Biases are exempt.
+    batch_size : int or "auto", default "auto"
+        The rows in a step. "auto" is 200, or all if there are fewer.
+    learning_rate : {"constant", "invscaling", "adaptive"}, default "constant"
+        For SGD. "invscaling" divides the first rate by (rows seen + 1) ** `power_t` after each epoch.
+        "adaptive" answers a stall by dividing the rate by 5, until it is down to 1e-6.
+    learning_rate_init : float, default 0.001
+        The first rate of Adam and SGD.
+    power_t : float, default 0.5
+        The exponent of "invscaling".
+    max_iter : int, default 200
+        The most epochs, or iterations of L-BFGS. Reaching it gives a `ConvergenceWarning`.
+    shuffle : bool, default True
+        Take the rows in a new order in each epoch.
+    random_state : int or numpy.random.RandomState, optional
+        Fixes the starting weights, the shuffles, the held-out rows and the dropout.
+    tol : float, default 0.0001
+        The least gain in the loss or validation score that counts as progress. L-BFGS stops once no
+        slope is steeper than this.
+    verbose : bool, default False
+        Print a line after each epoch.
+    warm_start : bool, default False
+        Let `fit` go on from the present weights.
+    momentum : float, default 0.9
+        The share of its velocity that SGD keeps at each step, from 0 to 1.
+    nesterovs_momentum : bool, default True
+        Let SGD look ahead along its velocity.
+    early_stopping : bool, default False
+        Judge progress by the accuracy of held-out rows, and end with the best epoch's weights.
+    validation_fraction : float, default 0.1
+        The share of the rows that `early_stopping` holds out.
+    beta_1 : float, default 0.9
+        The share of the gradient's running mean that Adam keeps at each step.
+    beta_2 : float, default 0.999
+        The same for the running mean of its square.
+    epsilon : float, default 1e-8
+        Keeps Adam's divisor above 0.
+    n_iter_no_change : int, default 10
+        Training has stalled after more than this many epochs in a row with no progress.
+    max_fun : int, default 15000
+        The most evaluations of the loss by L-BFGS.
+    dropout : float, default 0
+        Added: the share of hidden outputs set to zero in each step. Not for L-BFGS.
+    validation_loss : bool, default False
+        Added: fill `validation_loss_curve_` from the rows that `early_stopping` holds out.
+    n_jobs : int, optional
+        Added: the number of threads. By default, as many as the work repays; -1 is every core.
+    precision : {"mixed", "bfloat16", "float32", "float64"}, optional
+        Added: the arithmetic of Adam's and SGD's products, by default that of X. "mixed" is the quickest
+        on this CPU that keeps accuracy. "bfloat16" needs float32 X, and is float32 on a CPU without it.
+    class_weight : dict or "balanced", optional
+        Added: a weight for each class, which multiplies `sample_weight`. "balanced" gives every class the
+        same total. Not for multilabel targets.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels, or the columns' numbers for multilabel targets.
+    coefs_ : list of ndarray
+        Each layer's weights, of shape (inputs, units). Editing or assigning them takes effect at once.
+    intercepts_ : list of ndarray
+        Each layer's biases.
+    loss_ : float
+        The latest training loss, with its penalty.
+    loss_curve_ : list of float
+        That loss for each epoch of Adam or SGD.
+    best_loss_ : float or None
+        The lowest of those, or None with `early_stopping`.
+    validation_scores_ : list of float or None
+        With `early_stopping`, the held-out rows' score after each epoch.
+    best_validation_score_ : float or None
+        The highest of those.
+    validation_loss_curve_ : list of float or None
+        With `X_val` or `validation_loss`, the validation rows' loss after each epoch, with no penalty.
+    n_iter_ : int
+        The epochs or iterations of the latest fit.
+    t_ : int
+        The rows that Adam or SGD has trained on, over all epochs.
+    n_layers_ : int
+        The number of layers, counting the input as one.
+    n_outputs_ : int
+        The last layer's units.
+    out_activation_ : str
+        The last layer's link.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X was a frame with text for all of them.
+
+    See Also
+    --------
+    thalweg.Classifier : A tuned ensemble that reads a raw table.
+
+    Examples
+    --------
+    >>> from thalweg.neural_network import MLPClassifier
     >>> model = MLPClassifier((8,), solver="lbfgs", random_state=0).fit([[0.0], [1.0]], ["no", "yes"])
     >>> model.predict([[0.9]]).tolist()
     ['yes']
@@ -72,7 +179,31 @@ class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
 
     @available_if(has_stochastic_solver)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
-        """Train for one epoch on these rows. The first call needs `classes`, all the labels to come."""
+        """Train for one epoch on these rows, going on from the present weights. Not for L-BFGS.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (rows, features)
+            The inputs.
+        y : array_like of shape (rows,) or (rows, labels)
+            A label for each row, or a matrix of 0 and 1 for multilabel targets.
+        sample_weight : array_like of shape (rows,), optional
+            Each row's weight, at least 0.
+        classes : array_like, optional
+            All the labels that will ever come. The first call needs it.
+
+        Returns
+        -------
+        MLPClassifier
+            This estimator.
+
+        Examples
+        --------
+        >>> from thalweg.neural_network import MLPClassifier
+        >>> model = MLPClassifier(random_state=0).partial_fit([[0.0]], ["no"], classes=["no", "yes"])
+        >>> len(model.partial_fit([[1.0]], ["yes"]).loss_curve_)
+        2
+        """
         with self._undone_on_error():
             if classes is not None:
                 self._declare(classes)
@@ -82,28 +213,117 @@ class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
-        """Each row's most probable label; for multilabel targets, a 0 or 1 for each label."""
+        """Choose each row's most probable label.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (rows, features)
+            The inputs.
+
+        Returns
+        -------
+        ndarray of shape (rows,) or (rows, labels)
+            One of `classes_` for each row, or for multilabel targets a 0 or 1 for each label.
+
+        Examples
+        --------
+        >>> from thalweg.neural_network import MLPClassifier
+        >>> model = MLPClassifier((), solver="lbfgs", random_state=0).fit([[0.0], [1.0]], ["no", "yes"])
+        >>> model.predict([[0.1], [0.9]]).tolist()
+        ['no', 'yes']
+        """
         chosen = labels.decide(self._outputs(X), self.out_activation_)
         # With a single class, either side of one half is that class.
         return chosen if chosen.shape[1] > 1 else self.classes_.take(chosen[:, 0], mode="clip")
 
     def predict_proba(self, X: Any) -> Array:
-        """A column of probabilities for each of `classes_`."""
+        """Find each class's probability.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (rows, features)
+            The inputs.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            A column for each of `classes_`. A row sums to 1, unless the targets are multilabel.
+
+        Examples
+        --------
+        >>> from thalweg.neural_network import MLPClassifier
+        >>> model = MLPClassifier((), solver="lbfgs", random_state=0).fit([[0.0], [1.0]], ["no", "yes"])
+        >>> model.predict_proba([[0.5]]).round(1).tolist()
+        [[0.5, 0.5]]
+        """
         probabilities = self._outputs(X)
         return np.hstack([1 - probabilities, probabilities]) if probabilities.shape[1] == 1 else probabilities
 
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithm of `predict_proba`."""
+        """Find the natural logarithm of each class's probability.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (rows, features)
+            The inputs.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            A column for each of `classes_`.
+
+        Examples
+        --------
+        >>> from thalweg.neural_network import MLPClassifier
+        >>> model = MLPClassifier((), solver="lbfgs", random_state=0).fit([[0.0], [1.0]], ["no", "yes"])
+        >>> model.predict_log_proba([[0.5]]).round(1).tolist()
+        [[-0.7, -0.7]]
+        """
         logarithms: Array = np.log(self.predict_proba(X))
         return logarithms
 
     @classmethod
     def from_sklearn(cls, model: Any) -> Self:
-        """A copy of a fitted `sklearn.neural_network.MLPClassifier`."""
+        """Copy a model that scikit-learn has fitted. Further training starts with a fresh optimiser.
+
+        Parameters
+        ----------
+        model : sklearn.neural_network.MLPClassifier
+            A fitted model, which is left as it is.
+
+        Returns
+        -------
+        MLPClassifier
+            A model with the same settings, weights and predictions.
+
+        Examples
+        --------
+        >>> from sklearn import neural_network
+        >>> from thalweg.neural_network import MLPClassifier
+        >>> theirs = neural_network.MLPClassifier(solver="lbfgs", random_state=0)
+        >>> ours = MLPClassifier.from_sklearn(theirs.fit([[0.0], [1.0]], ["no", "yes"]))
+        >>> bool((ours.coefs_[0] == theirs.coefs_[0]).all())
+        True
+        """
         return conversion.from_sklearn(cls, model)
 
     def to_sklearn(self) -> Any:
-        """A fitted `sklearn.neural_network.MLPClassifier` that predicts the same."""
+        """Copy this model into scikit-learn's own class, for tools that check the class.
+
+        The added options are dropped, and the added activations are refused.
+
+        Returns
+        -------
+        sklearn.neural_network.MLPClassifier
+            A fitted model that predicts the same.
+
+        Examples
+        --------
+        >>> from thalweg.neural_network import MLPClassifier
+        >>> model = MLPClassifier((), solver="lbfgs", random_state=0).fit([[0.0], [1.0]], ["no", "yes"])
+        >>> type(model.to_sklearn()).__module__.split(".")[0]
+        'sklearn'
+        """
         return conversion.to_sklearn(self)
 
     def _declare(self, classes: Any) -> None:

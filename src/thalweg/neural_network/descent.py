@@ -1,12 +1,11 @@
 """Adam and SGD as scikit-learn sets them up, on the engine's trainer."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from thalweg import schedules
-from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._engine.data import Examples, SparseRows
 from thalweg._engine.trainer import Trainer
@@ -16,7 +15,7 @@ from thalweg.neural_network.objective import reported_share
 from thalweg.neural_network.settings import Settings
 from thalweg.optimizers import SGD, Adam
 
-_DIVIDE_BY_WEIGHT = -1
+_CONSTANT = schedules.get("constant")
 _LEAST_ADAPTIVE_RATE, _ADAPTIVE_DIVISOR = 1e-6, 5
 
 
@@ -39,8 +38,15 @@ class Descent:
         self._trainer: Trainer | None = None
         self._built_for: tuple[Any, ...] = ()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_trainer": None, "_built_for": (), "_course": None}
+    def to_plain(self) -> dict[str, Any]:
+        """Its settings and progress with no private class among them, for a pickle."""
+        return vars(self) | {"_trainer": None, "_built_for": ()}
+
+    @classmethod
+    def from_plain(cls, fields: dict[str, Any]) -> Self:
+        descent = cls.__new__(cls)
+        vars(descent).update(fields)
+        return descent
 
     def release(self) -> None:
         """Let go of the trainer, and so of the data that it is bound to."""
@@ -66,7 +72,7 @@ class Descent:
         wanted = (layers, loss, batch_size, sparse, settings.n_jobs, settings.precision, settings.dropout)
         if self._trainer is None or wanted != self._built_for:
             self._trainer, self._built_for = self._build(settings, layers, loss, batch_size, sparse), wanted
-        self._trainer.job.weight_decay = settings.alpha / 2
+        self._trainer.set_weight_decay(settings.alpha / 2)
         self._share = reported_share(loss, layers.architecture.outputs)
         return self._trainer
 
@@ -74,7 +80,7 @@ class Descent:
         self, settings: Settings, layers: Layers, loss: Loss, batch_size: int, sparse: bool
     ) -> Trainer:
         first, second = (layers.architecture.allocate(layers.dtype) for _ in range(2))
-        if self._moments:  # After a pickle they lack the room that kernels need.
+        if self._moments:  # After a pickle they lack the padding that kernels read.
             first[...], second[...] = self._moments
         self._moments = (first, second)
         trainer = Trainer(
@@ -85,22 +91,22 @@ class Descent:
             self._optimizer,
             batch_size,
             n_jobs=settings.n_jobs,
-            bfloat16=checks.wants_bfloat16(settings.precision, layers.dtype),
+            precision=settings.precision,
             sparse=sparse,
         )
-        assert trainer.method is not None
-        # The momentum is set here because scikit-learn admits 1, which `SGD` refuses.
-        trainer.method.set(beta1=self._first_decay, epsilon_before_correction=1)
+        trainer.set_momentum(self._first_decay)  # scikit-learn admits 1, which `SGD` refuses.
+        trainer.add_epsilon_before_correction()
+        trainer.divide_by_batch_weight()
+        trainer.sum_outputs()
         trainer.set_dropout(settings.dropout)
         for index in range(layers.architecture.depth):
-            trainer.layout.tensors[f"biases.{index}"].weight_decay = 0
-        self._course = schedules.get("constant").course(self.rate, 0, 1)
-        trainer.job.set(course=self._course, divisor=_DIVIDE_BY_WEIGHT, loss_scale=1)
+            trainer.set_multipliers(f"biases.{index}", weight_decay=0)
         return trainer
 
     def epoch(self, trainer: Trainer) -> float:
         """One pass over the bound rows. Returns the loss with its penalty, as scikit-learn reports it."""
-        self._course.peak, first_step = self.rate, self._steps
+        trainer.set_schedule(_CONSTANT, self.rate, 0, 1)
+        first_step = self._steps
         for progress in trainer.run(first_step):
             self._steps = first_step + progress.steps
         return self._share * progress.loss + progress.penalty

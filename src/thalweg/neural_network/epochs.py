@@ -79,7 +79,7 @@ class Epochs(Settings):
         weights, batch_size = examples.weights, self._batch_rows(len(order))
         trainer = self._descent.trainer(self, layers, loss, examples, batch_size)
         trainer.bind(examples, order)
-        trainer.job.seed = (self._dropout_seed + self.t_) if self.dropout else 0
+        trainer.set_seed(self._dropout_seed + self.t_ if self.dropout else 0)
         some_weightless = weights is not None and not weights.all()
         best = layers.parameters.copy() if validation.score else None
         self.n_iter_, going, improved = 0, True, False
@@ -157,7 +157,8 @@ class Epochs(Settings):
             self._say(f"{stall} Setting learning rate to {descent.rate:f}")
             self._stalled_epochs = 0
             return True
-        self._say(f"{stall} {'Learning rate too small. ' * (descent.schedule == 'adaptive')}Stopping.")
+        reason = "Learning rate too small. " if descent.schedule == "adaptive" else ""
+        self._say(f"{stall} {reason}Stopping.")
         return False
 
     def _say(self, line: str) -> None:

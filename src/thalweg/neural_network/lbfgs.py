@@ -29,7 +29,7 @@ def solve(settings: Settings, layers: Layers, loss: Loss, examples: Examples) ->
     architecture, parameters = layers.architecture, layers.parameters
     mass = len(examples) if examples.weights is None else float(examples.weights.sum(dtype=FLOAT64))
     meter = GradientMeter(layers.state, loss, for_meter(examples), settings.n_jobs, 0.0)
-    meter.trainer.job.loss_scale = 1
+    meter.trainer.sum_outputs()
     share, strengths = reported_share(loss, architecture.outputs), np.zeros(len(parameters))
     for matrix in LiveArrays.of(architecture, strengths, "weights"):
         matrix.fill(settings.alpha / mass)

@@ -4,7 +4,7 @@ import numpy as np
 
 from thalweg._engine.data import Examples
 from thalweg._engine.measure import LossMeter
-from thalweg.losses import HalfSumSquares, Loss
+from thalweg.losses import Loss
 from thalweg.neural_network.layers import Layers
 
 
@@ -19,7 +19,7 @@ class NonFiniteError(ValueError):
 
 def reported_share(loss: Loss, outputs: int) -> float:
     """Every loss is descended as its sum over the outputs, but squared error is reported as their mean."""
-    return 1 / outputs if isinstance(loss, HalfSumSquares) else 1.0
+    return 1 / outputs if loss.sums_outputs and loss.predicts_values else 1.0
 
 
 def for_meter(examples: Examples) -> Examples:

@@ -10,53 +10,56 @@ from thalweg._engine.layers.units import (
     finish_forward,
     keeps_slopes,
 )
+from thalweg._engine.optimizer import Tensor, Update, apply_gradient
 from thalweg._jit.language import Floats, inline, kernel
 from thalweg._jit.simd import fma, full, lane_sum, lanes, load_first, null, store
 from thalweg._kernels.matmul import (
     BLOCK_ROWS,
-    Hints,
-    Left,
+    LeftOperand,
     Matrix,
+    Prefetches,
     copy_rows,
     multiply_block,
-    no_hints,
-    pair_columns,
-    pair_rows,
+    no_prefetches,
     panel_width,
+    round_columns,
+    round_rows,
+    row_of,
     rows_from,
     transpose,
 )
-from thalweg.optimizers import Step, Tensor, update
 
 _LEAST_ROWS_TO_PACK = 30  # Fewer rows do not repay a copy of the panel.
 _LEAST_VECTORS_TO_PACK = 512  # A smaller matrix sits in the nearest cache as it is.
 
 
 @inline
-def paired_step(columns: int) -> int:
+def _bfloat16_stride(columns: int) -> int:
     """An odd number of vectors, enough for `columns` floats."""
     return ((columns + lanes() - 1) // lanes() | 1) * lanes()
 
 
 @inline
-def _as_left(source: Matrix, rows: int, depth: int, paired: bool, scratch: Scratch) -> Left:
-    if not paired:
-        return Left(source.data, source.step, 1, depth, False)
+def _as_left(source: Matrix, rows: int, depth: int, bfloat16: bool, scratch: Scratch) -> LeftOperand:
+    if not bfloat16:
+        return LeftOperand(source.data, source.stride, 1, depth, False)
     pairs = (depth + 1) // 2
-    pair_columns(source, rows, depth, Matrix(scratch.paired_left, paired_step(pairs)))
-    return Left(scratch.paired_left, paired_step(pairs), 1, pairs, True)
+    round_columns(source, rows, depth, Matrix(scratch.bfloat16_left, _bfloat16_stride(pairs)))
+    return LeftOperand(scratch.bfloat16_left, _bfloat16_stride(pairs), 1, pairs, True)
 
 
 @inline
-def _as_panel(source: Matrix, depth: int, columns: int, rows: int, paired: bool, scratch: Scratch) -> Matrix:
+def _as_panel(
+    source: Matrix, depth: int, columns: int, rows: int, bfloat16: bool, scratch: Scratch
+) -> Matrix:
     """The columns of `source` that `rows` rows are about to be multiplied by."""
     panel = Matrix(scratch.panel, panel_width())
-    if paired:
-        pair_rows(source, depth, columns, panel)
+    if bfloat16:
+        round_rows(source, depth, columns, panel)
     elif (
         rows >= _LEAST_ROWS_TO_PACK
-        and depth * source.step >= _LEAST_VECTORS_TO_PACK * lanes()
-        and source.step > panel.step
+        and depth * source.stride >= _LEAST_VECTORS_TO_PACK * lanes()
+        and source.stride > panel.stride
     ):
         copy_rows(source, depth, columns, panel)
     else:
@@ -65,16 +68,29 @@ def _as_panel(source: Matrix, depth: int, columns: int, rows: int, paired: bool,
 
 
 @inline
-def _coming(source: Matrix, is_last: bool, scratch: Scratch) -> Matrix:
+def _next_panel(source: Matrix, is_last: bool, scratch: Scratch) -> Matrix:
+    """What to prefetch of the panel after this one."""
     return source if scratch.prefetches and not is_last else Matrix(null(), 0)
 
 
 @inline
-def _written(
-    block: Block, step: int, first: Floats, second: Floats, third: Floats
-) -> tuple[Floats, Floats, Floats]:
-    at = block.row * step + block.column
-    return first + at if first else first, second + at if second else second, third + at if third else third
+def _prefetches(
+    coming: Matrix,
+    asked: int,
+    block: Block,
+    written: tuple[Floats, Floats, Floats],
+    stride: int,
+    scratch: Scratch,
+) -> Prefetches:
+    """`written` are the matrices, or nulls, that the finished block will change."""
+    at = block.row * stride + block.column
+    first, second, third = written
+    starts = (
+        first + at if first else first,
+        second + at if second else second,
+        third + at if third else third,
+    )
+    return Prefetches(coming, asked, starts, stride if scratch.prefetches else 0)
 
 
 @inline
@@ -85,7 +101,7 @@ def _dot_products(source: Matrix, rows: int, weights: Floats, count: int, block:
         for column in range(0, count, lanes()):
             left = count - column
             summed = fma(
-                load_first(rows_from(source, row, column).data, left),
+                load_first(row_of(source, row) + column, left),
                 load_first(weights + column, left),
                 summed,
             )
@@ -95,13 +111,14 @@ def _dot_products(source: Matrix, rows: int, weights: Floats, count: int, block:
 @kernel
 def forward(layer: Layer, source: Matrix, first: int, rows: int, scratch: Scratch, key: int) -> None:
     """output[first : first + rows] = activation(source[:rows] @ weights + biases)"""
-    left = _as_left(source, rows, layer.inputs, layer.paired != 0, scratch)
+    left = _as_left(source, rows, layer.inputs, layer.bfloat16 != 0, scratch)
     done = skipping.pass_rows(layer, layer, False, left, first, rows, scratch.strips, key)
     for column in range(done, layer.units, panel_width()):
         columns = min(panel_width(), layer.units - column)
         weights = Matrix(layer.weights.values + column, layer.units)
-        panel = _as_panel(weights, layer.inputs, columns, rows, left.paired, scratch)
-        coming, asked = _coming(rows_from(weights, 0, columns), column + columns == layer.units, scratch), 0
+        panel = _as_panel(weights, layer.inputs, columns, rows, left.bfloat16, scratch)
+        coming = _next_panel(rows_from(weights, 0, columns), column + columns == layer.units, scratch)
+        asked = 0
         for row in range(0, rows, BLOCK_ROWS):
             block = Block(first + row, min(BLOCK_ROWS, rows - row), column, columns)
             if layer.units == 1:
@@ -109,42 +126,42 @@ def forward(layer: Layer, source: Matrix, first: int, rows: int, scratch: Scratc
                     rows_from(source, row, 0), block.rows, weights.data, layer.inputs, scratch.block
                 )
             else:
-                written = _written(
-                    block, layer.step, layer.output, layer.delta if keeps_slopes(layer) else null(), null()
-                )
-                hints = Hints(coming, asked, written, layer.step * scratch.prefetches)
-                asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, hints)
+                written = (layer.output, layer.delta if keeps_slopes(layer) else null(), null())
+                prefetches = _prefetches(coming, asked, block, written, layer.stride, scratch)
+                asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, prefetches)
             finish_forward(layer, Matrix(scratch.block, panel_width()), block, key)
 
 
 @kernel
 def backward(layer: Layer, below: Layer, first: int, rows: int, scratch: Scratch) -> None:
     """Pass delta @ weightsᵀ to the layer below."""
-    left = _as_left(delta_of(layer, first), rows, layer.units, layer.paired != 0, scratch)
+    left = _as_left(delta_of(layer, first), rows, layer.units, layer.bfloat16 != 0, scratch)
     done = skipping.pass_rows(layer, below, True, left, first, rows, scratch.strips, 0)
     for column in range(done, layer.inputs, panel_width()):
         columns = min(panel_width(), layer.inputs - column)
         panel = weights = Matrix(layer.weights.values + column * layer.units, layer.units)
         following = Matrix(weights.data + columns * layer.units, panel_width())
-        coming, asked = _coming(following, column + columns == layer.inputs, scratch), 0
-        if left.paired:
-            pairs = Matrix(scratch.paired_panel, left.row_step)
-            pair_columns(weights, columns, layer.units, pairs)
+        coming = _next_panel(following, column + columns == layer.inputs, scratch)
+        asked = 0
+        if left.bfloat16:
+            pairs = Matrix(scratch.bfloat16_panel, left.row_stride)
+            round_columns(weights, columns, layer.units, pairs)
             weights = pairs
         if layer.units > 1:  # One column lies in memory as its transpose does.
             panel = Matrix(scratch.panel, panel_width())
             transpose(weights, columns, left.depth, panel)
         for row in range(0, rows, BLOCK_ROWS):
             block = Block(first + row, min(BLOCK_ROWS, rows - row), column, columns)
-            written = _written(block, below.step, below.delta, null(), null())
-            hints = Hints(coming, asked, written, below.step * scratch.prefetches)
-            asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, hints)
+            prefetches = _prefetches(
+                coming, asked, block, (below.delta, null(), null()), below.stride, scratch
+            )
+            asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, prefetches)
             finish_backward(below, Matrix(scratch.block, panel_width()), block)
 
 
 @inline
-def _descend_one_unit(
-    step: Step,
+def _update_one_unit(
+    update: Update,
     weights: Tensor,
     source: Matrix,
     delta: Matrix,
@@ -154,49 +171,51 @@ def _descend_one_unit(
     scratch: Scratch,
 ) -> float:
     """One column's gradient is found as its transpose, deltaᵀ @ source, which fills the vectors."""
-    left, penalty = Left(delta.data, 0, delta.step, depth, False), 0.0
+    left, penalty = LeftOperand(delta.data, 0, delta.stride, depth, False), 0.0
     for row in range(first, last, panel_width()):
         count = min(panel_width(), last - row)
-        multiply_block(left, 0, 1, rows_from(source, 0, row), count, scratch.block, no_hints())
-        penalty += update(step, weights, row, 0, Matrix(scratch.block, 0), 1, count)
+        multiply_block(left, 0, 1, rows_from(source, 0, row), count, scratch.block, no_prefetches())
+        penalty += apply_gradient(update, weights, row, 0, Matrix(scratch.block, 0), 1, count)
     return penalty
 
 
 @kernel
-def descend(
-    step: Step,
+def update_weights(
+    update: Update,
     weights: Tensor,
     source: Matrix,
     delta: Matrix,
     depth: int,
     first: int,
     last: int,
-    paired: bool,
+    bfloat16: bool,
     scratch: Scratch,
 ) -> float:
     """Update weights[first:last] by sourceᵀ @ delta. The whole gradient is never stored."""
     if weights.columns == 1:
-        return _descend_one_unit(step, weights, source, delta, depth, first, last, scratch)
-    first, done, penalty = skipping.descend(
-        step, weights, source, delta, depth, first, last - first, scratch.strips
+        return _update_one_unit(update, weights, source, delta, depth, first, last, scratch)
+    first, done, penalty = skipping.update_weights(
+        update, weights, source, delta, depth, first, last - first, scratch.strips
     )
     rows = last - first
-    left = Left(source.data + first, 1, source.step, depth, False)
-    if paired:
-        pair_rows(rows_from(source, 0, first), depth, rows, Matrix(scratch.paired_left, paired_step(rows)))
-        left = Left(scratch.paired_left, 1, paired_step(rows), (depth + 1) // 2, True)
+    left = LeftOperand(source.data + first, 1, source.stride, depth, False)
+    if bfloat16:
+        round_rows(
+            rows_from(source, 0, first), depth, rows, Matrix(scratch.bfloat16_left, _bfloat16_stride(rows))
+        )
+        left = LeftOperand(scratch.bfloat16_left, 1, _bfloat16_stride(rows), (depth + 1) // 2, True)
     for column in range(done, weights.columns, panel_width()):
         columns = min(panel_width(), weights.columns - column)
-        panel = _as_panel(rows_from(delta, 0, column), depth, columns, rows, paired, scratch)
-        coming, asked = (
-            _coming(rows_from(delta, 0, column + columns), column + columns == weights.columns, scratch),
-            0,
+        panel = _as_panel(rows_from(delta, 0, column), depth, columns, rows, bfloat16, scratch)
+        coming = _next_panel(
+            rows_from(delta, 0, column + columns), column + columns == weights.columns, scratch
         )
+        asked = 0
         for row in range(0, rows, BLOCK_ROWS):
             block = Block(first + row, min(BLOCK_ROWS, rows - row), column, columns)
-            written = _written(block, weights.columns, weights.values, weights.first, weights.second)
-            hints = Hints(coming, asked, written, weights.columns * scratch.prefetches)
-            asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, hints)
+            written = (weights.values, weights.first_moment, weights.second_moment)
+            prefetches = _prefetches(coming, asked, block, written, weights.columns, scratch)
+            asked = multiply_block(left, row, block.rows, panel, columns, scratch.block, prefetches)
             gradient = Matrix(scratch.block, panel_width())
-            penalty += update(step, weights, block.row, column, gradient, block.rows, columns)
+            penalty += apply_gradient(update, weights, block.row, column, gradient, block.rows, columns)
     return penalty

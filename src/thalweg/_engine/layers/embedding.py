@@ -6,22 +6,23 @@ import numpy as np
 
 from thalweg._base import checks
 from thalweg._base.checks import Array
-from thalweg._engine.layers.dense import descend
+from thalweg._engine.layers.dense import update_weights
 from thalweg._engine.layers.inputs import add_scaled, clear
 from thalweg._engine.layers.units import Layer, Scratch, delta_of
+from thalweg._engine.optimizer import Tensor, Update, apply_gradient
 from thalweg._jit.language import Floats, Ints, Record, inline, kernel
 from thalweg._jit.simd import absolute, fma, full, lanes, load, load_first, store, total
 from thalweg._kernels.matmul import (
     BLOCK_ROWS,
-    Left,
+    LeftOperand,
     Matrix,
     copy_rows,
     multiply_block,
-    no_hints,
+    no_prefetches,
     panel_width,
+    row_of,
     rows_from,
 )
-from thalweg.optimizers import Step, Tensor, update
 
 MOST_KNOTS = 1024
 MOST_LEVELS = 2**24  # float32 holds codes exactly up to here.
@@ -57,7 +58,7 @@ class Embedding:
             (checks.whole_number("ramps", n), checks.number("ramps", h)) for n, h in self.ramps
         )
         vars(self).update(settled)
-        if not 0 < sum(count for count, _ in self.ramps) <= MOST_KNOTS >= self.knots:
+        if not 0 < sum(count for count, _ in self.ramps) <= MOST_KNOTS or self.knots > MOST_KNOTS:
             raise ValueError(f"An embedding has from 1 to {MOST_KNOTS} knots and ramps.")
         if max(self.levels, default=0) > MOST_LEVELS:
             raise ValueError(
@@ -88,7 +89,7 @@ class Embedding:
         return np.asarray(ramps - ramps.mean(axis=0))
 
 
-class Lookup(Record):
+class EmbeddingLayer(Record):
     """An `Embedding` as kernels see it."""
 
     direct: int
@@ -103,7 +104,7 @@ class Lookup(Record):
     scales: Tensor
     curves: Tensor
     levels: Tensor
-    knot_step: int
+    knot_stride: int
     knot_values: Floats
     """For each task, the curves at the knots: basis @ curves. Later, the gradient with respect to those."""
     padded_width: int
@@ -113,31 +114,36 @@ class Lookup(Record):
 
 
 @inline
-def _knot_values(lookup: Lookup, task: int) -> Matrix:
-    return Matrix(lookup.knot_values + task * lookup.knots * lookup.knot_step, lookup.knot_step)
+def _knot_values(embedding: EmbeddingLayer, task: int) -> Matrix:
+    return Matrix(
+        embedding.knot_values + task * embedding.knots * embedding.knot_stride, embedding.knot_stride
+    )
 
 
 @kernel
-def draw_curves(lookup: Lookup, scratch: Scratch, task: int) -> None:
-    basis, width = Left(lookup.basis, lookup.ramps, 1, lookup.ramps, False), lookup.curves.columns
+def evaluate_curves(embedding: EmbeddingLayer, scratch: Scratch, task: int) -> None:
+    basis, width = (
+        LeftOperand(embedding.basis, embedding.ramps, 1, embedding.ramps, False),
+        embedding.curves.columns,
+    )
     for column in range(0, width, panel_width()):
         columns = min(panel_width(), width - column)
-        for knot in range(0, lookup.knots, BLOCK_ROWS):
-            count = min(BLOCK_ROWS, lookup.knots - knot)
+        for knot in range(0, embedding.knots, BLOCK_ROWS):
+            count = min(BLOCK_ROWS, embedding.knots - knot)
             multiply_block(
                 basis,
                 knot,
                 count,
-                Matrix(lookup.curves.values + column, width),
+                Matrix(embedding.curves.values + column, width),
                 columns,
                 scratch.block,
-                no_hints(),
+                no_prefetches(),
             )
             copy_rows(
                 Matrix(scratch.block, panel_width()),
                 count,
                 columns,
-                rows_from(_knot_values(lookup, task), knot, column),
+                rows_from(_knot_values(embedding, task), knot, column),
             )
 
 
@@ -148,108 +154,136 @@ def _whole_part(value: float, last: int) -> int:
 
 
 @inline
-def _between_knots(lookup: Lookup, position: float) -> tuple[int, float]:
-    place = position * (lookup.knots - 1)
-    knot = _whole_part(place, lookup.knots - 2)
+def _between_knots(embedding: EmbeddingLayer, position: float) -> tuple[int, float]:
+    place = position * (embedding.knots - 1)
+    knot = _whole_part(place, embedding.knots - 2)
     return knot, place - knot
 
 
 @inline
-def _level(lookup: Lookup, x: Floats, category: int) -> int:
-    first, end = lookup.level_starts[category], lookup.level_starts[category + 1]
-    return first + _whole_part(x[lookup.direct + lookup.curve_count + category], end - first - 1)  # type: ignore[no-any-return]
+def _level(embedding: EmbeddingLayer, x: Floats, category: int) -> int:
+    first, end = embedding.level_starts[category], embedding.level_starts[category + 1]
+    return first + _whole_part(x[embedding.direct + embedding.curve_count + category], end - first - 1)  # type: ignore[no-any-return]
 
 
 @kernel
-def embed(lookup: Lookup, x: Matrix, order: Ints, rows: int, output: Matrix, task: int) -> None:
+def embed(embedding: EmbeddingLayer, x: Matrix, order: Ints, rows: int, output: Matrix, task: int) -> None:
     """Each store may spill past its place; the next one, or the row's padding, covers that."""
-    knot_values = _knot_values(lookup, task)
+    knot_values = _knot_values(embedding, task)
     for row in range(rows):
-        at, to = x.data + (order[row] if order else row) * x.step, output.data + row * output.step
-        for column in range(0, lookup.direct, lanes()):
+        at, to = x.data + (order[row] if order else row) * x.stride, row_of(output, row)
+        for column in range(0, embedding.direct, lanes()):
             store(
                 to + column,
-                load_first(at + column, lookup.direct - column) * load(lookup.scales.values + column),
+                load_first(at + column, embedding.direct - column) * load(embedding.scales.values + column),
             )
-        to += lookup.direct
-        for curve in range(lookup.curve_count):
-            knot, onward = _between_knots(lookup, at[lookup.direct + curve])
-            before = rows_from(knot_values, knot, curve * lookup.curve_width).data
-            for offset in range(0, lookup.curve_width, lanes()):
+        to += embedding.direct
+        for curve in range(embedding.curve_count):
+            knot, onward = _between_knots(embedding, at[embedding.direct + curve])
+            before = rows_from(knot_values, knot, curve * embedding.curve_width).data
+            for offset in range(0, embedding.curve_width, lanes()):
                 low = load(before + offset)
-                store(to + offset, fma(load(before + (knot_values.step + offset)) - low, onward, low))
-            to += lookup.curve_width
-        for category in range(lookup.categories):
-            values = lookup.levels.values + _level(lookup, at, category) * lookup.level_width
-            for offset in range(0, lookup.level_width, lanes()):
+                store(to + offset, fma(load(before + (knot_values.stride + offset)) - low, onward, low))
+            to += embedding.curve_width
+        for category in range(embedding.categories):
+            values = embedding.levels.values + _level(embedding, at, category) * embedding.level_width
+            for offset in range(0, embedding.level_width, lanes()):
                 store(to + offset, load(values + offset))
-            to += lookup.level_width
+            to += embedding.level_width
 
 
 @inline
-def _descend_scales(
-    step: Step, lookup: Lookup, x: Matrix, order: Ints, rows: int, delta: Matrix, scratch: Scratch
+def _update_scales(
+    update: Update,
+    embedding: EmbeddingLayer,
+    x: Matrix,
+    order: Ints,
+    rows: int,
+    delta: Matrix,
+    scratch: Scratch,
 ) -> float:
     penalty = 0.0
-    for column in range(0, lookup.direct, lanes()):
-        summed, left = full(0), lookup.direct - column
+    for column in range(0, embedding.direct, lanes()):
+        summed, left = full(0), embedding.direct - column
         for row in range(rows):
-            value = load_first(rows_from(x, order[row], column).data, left)
-            summed = fma(value, load(rows_from(delta, row, column).data), summed)
+            value = load_first(row_of(x, order[row]) + column, left)
+            summed = fma(value, load(row_of(delta, row) + column), summed)
         store(scratch.block, summed)
-        penalty += update(step, lookup.scales, 0, column, Matrix(scratch.block, 0), 1, min(left, lanes()))
+        penalty += apply_gradient(
+            update, embedding.scales, 0, column, Matrix(scratch.block, 0), 1, min(left, lanes())
+        )
     return penalty
 
 
 @inline
-def _descend_curves(
-    step: Step, lookup: Lookup, x: Matrix, order: Ints, rows: int, delta: Matrix, scratch: Scratch
+def _update_curves(
+    update: Update,
+    embedding: EmbeddingLayer,
+    x: Matrix,
+    order: Ints,
+    rows: int,
+    delta: Matrix,
+    scratch: Scratch,
 ) -> float:
-    width, gradient = lookup.curve_width, _knot_values(lookup, 0)
-    by_knot = Matrix(lookup.knot_gradient, lookup.padded_width)
-    for curve in range(lookup.curve_count):
-        clear(by_knot.data, lookup.knots * by_knot.step)
+    width, gradient = embedding.curve_width, _knot_values(embedding, 0)
+    by_knot = Matrix(embedding.knot_gradient, embedding.padded_width)
+    for curve in range(embedding.curve_count):
+        clear(by_knot.data, embedding.knots * by_knot.stride)
         for row in range(rows):
-            knot, onward = _between_knots(lookup, x.data[order[row] * x.step + lookup.direct + curve])
-            slopes = rows_from(delta, row, lookup.direct + curve * width).data
-            add_scaled(by_knot.data + knot * by_knot.step, slopes, 1 - onward, width)
-            add_scaled(by_knot.data + (knot + 1) * by_knot.step, slopes, onward, width)
-        copy_rows(by_knot, lookup.knots, width, rows_from(gradient, 0, curve * width))
-    basis = Matrix(lookup.basis, lookup.ramps)
-    return descend(step, lookup.curves, basis, gradient, lookup.knots, 0, lookup.ramps, False, scratch)
+            knot, onward = _between_knots(embedding, x.data[order[row] * x.stride + embedding.direct + curve])
+            slopes = rows_from(delta, row, embedding.direct + curve * width).data
+            add_scaled(row_of(by_knot, knot), slopes, 1 - onward, width)
+            add_scaled(by_knot.data + (knot + 1) * by_knot.stride, slopes, onward, width)
+        copy_rows(by_knot, embedding.knots, width, rows_from(gradient, 0, curve * width))
+    basis = Matrix(embedding.basis, embedding.ramps)
+    return update_weights(
+        update, embedding.curves, basis, gradient, embedding.knots, 0, embedding.ramps, False, scratch
+    )
 
 
 @inline
-def _descend_levels(step: Step, lookup: Lookup, x: Matrix, order: Ints, rows: int, delta: Matrix) -> float:
-    width, gradient, penalty = lookup.level_width, Matrix(lookup.level_gradient, lookup.padded_width), 0.0
-    for category in range(lookup.categories):
-        column = lookup.direct + lookup.curves.columns + category * width
+def _update_levels(
+    update: Update, embedding: EmbeddingLayer, x: Matrix, order: Ints, rows: int, delta: Matrix
+) -> float:
+    width, gradient, penalty = (
+        embedding.level_width,
+        Matrix(embedding.level_gradient, embedding.padded_width),
+        0.0,
+    )
+    for category in range(embedding.categories):
+        column = embedding.direct + embedding.curves.columns + category * width
         for row in range(rows):
-            level = _level(lookup, x.data + order[row] * x.step, category)
-            add_scaled(rows_from(gradient, level, 0).data, rows_from(delta, row, column).data, 1, width)
-        first, end = lookup.level_starts[category], lookup.level_starts[category + 1]
+            level = _level(embedding, row_of(x, order[row]), category)
+            add_scaled(row_of(gradient, level), row_of(delta, row) + column, 1, width)
+        first, end = embedding.level_starts[category], embedding.level_starts[category + 1]
         # With very many levels, a step costs the batch and not the table: absent levels stand still.
         # A penalty is part of the loss, and so reaches them all.
-        if end - first <= _MOST_LEVELS_ALL_MOVED or step.weight_decay:
-            penalty += update(
-                step, lookup.levels, first, 0, rows_from(gradient, first, 0), end - first, width
+        if end - first <= _MOST_LEVELS_ALL_MOVED or update.weight_decay:
+            penalty += apply_gradient(
+                update, embedding.levels, first, 0, rows_from(gradient, first, 0), end - first, width
             )
-            clear(rows_from(gradient, first, 0).data, (end - first) * gradient.step)
+            clear(row_of(gradient, first), (end - first) * gradient.stride)
             continue
         for row in range(rows):
-            level = _level(lookup, x.data + order[row] * x.step, category)
+            level = _level(embedding, row_of(x, order[row]), category)
             slopes = rows_from(gradient, level, 0)
             if total(absolute(load_first(slopes.data, width))) != 0:  # Zero once this level has had its step.
-                update(step, lookup.levels, level, 0, slopes, 1, width)
+                apply_gradient(update, embedding.levels, level, 0, slopes, 1, width)
                 clear(slopes.data, width)
     return penalty
 
 
 @kernel
-def descend_embedding(
-    step: Step, lookup: Lookup, x: Matrix, order: Ints, rows: int, features: Layer, scratch: Scratch
+def update_embedding(
+    update: Update,
+    embedding: EmbeddingLayer,
+    x: Matrix,
+    order: Ints,
+    rows: int,
+    features: Layer,
+    scratch: Scratch,
 ) -> float:
     delta = delta_of(features, 0)
-    penalty = _descend_scales(step, lookup, x, order, rows, delta, scratch)
-    penalty += _descend_curves(step, lookup, x, order, rows, delta, scratch)
-    return penalty + _descend_levels(step, lookup, x, order, rows, delta)
+    penalty = _update_scales(update, embedding, x, order, rows, delta, scratch)
+    penalty += _update_curves(update, embedding, x, order, rows, delta, scratch)
+    return penalty + _update_levels(update, embedding, x, order, rows, delta)

@@ -1,10 +1,10 @@
 """The rows of x: gathering dense ones into a batch, and the first layer's products with sparse ones."""
 
 from thalweg._engine.layers.units import Block, Layer, Scratch, finish_forward
+from thalweg._engine.optimizer import Update, apply_gradient
 from thalweg._jit.language import Codes, Floats, Ints, Record, inline, kernel
 from thalweg._jit.simd import fma, full, lanes, load, prefetch, store
-from thalweg._kernels.matmul import BLOCK_ROWS, Matrix, copy_rows, panel_width
-from thalweg.optimizers import Step, update
+from thalweg._kernels.matmul import BLOCK_ROWS, Matrix, copy_rows, panel_width, row_of
 
 _VECTORS_AHEAD = 48  # About as many as memory can have on their way at once.
 
@@ -16,19 +16,17 @@ class Sparse(Record):
     indices: Codes
     values: Floats
     gradient: Floats
-    """Room for the first layer's gradient, which is all zero between steps."""
+    """The first layer's gradient, which is all zero between steps."""
 
 
 @kernel
 def gather(x: Matrix, order: Ints, rows: int, batch: Matrix) -> None:
-    ahead = 1 + _VECTORS_AHEAD * lanes() // max(x.step, lanes())
+    ahead = 1 + _VECTORS_AHEAD * lanes() // max(x.stride, lanes())
     for row in range(rows):
-        coming = x.data + order[min(row + ahead, rows - 1)] * x.step
-        for column in range(0, x.step + lanes() - 1, lanes()):
-            prefetch(coming + min(column, x.step - 1))
-        copy_rows(
-            Matrix(x.data + order[row] * x.step, 0), 1, x.step, Matrix(batch.data + row * batch.step, 0)
-        )
+        coming = x.data + order[min(row + ahead, rows - 1)] * x.stride
+        for column in range(0, x.stride + lanes() - 1, lanes()):
+            prefetch(coming + min(column, x.stride - 1))
+        copy_rows(Matrix(row_of(x, order[row]), 0), 1, x.stride, Matrix(row_of(batch, row), 0))
 
 
 @kernel
@@ -38,9 +36,8 @@ def sparse_forward(
     """Like the dense forward rule, for the rows of x from `start`, or those that `order` lists from there."""
     for row in range(0, rows, BLOCK_ROWS):
         for column in range(0, layer.units, panel_width()):
-            block = Block(
-                first + row, min(BLOCK_ROWS, rows - row), column, min(panel_width(), layer.units - column)
-            )
+            columns = min(panel_width(), layer.units - column)
+            block = Block(first + row, min(BLOCK_ROWS, rows - row), column, columns)
             for line in range(block.rows):
                 source = order[start + row + line] if order else start + row + line
                 for offset in range(0, block.columns, lanes()):
@@ -65,18 +62,18 @@ def clear(at: Floats, count: int) -> None:
 
 
 @kernel
-def sparse_descend(
-    step: Step, layer: Layer, x: Sparse, order: Ints, rows: int, first: int, last: int
+def update_sparse_weights(
+    update: Update, layer: Layer, x: Sparse, order: Ints, rows: int, first: int, last: int
 ) -> float:
     """Update weights[first:last]. Momentum and decay move even the rows that this batch does not touch."""
     for row in range(rows):
         for entry in range(x.starts[order[row]], x.starts[order[row] + 1]):
             if first <= x.indices[entry] < last:
-                to = x.gradient + x.indices[entry] * layer.step
-                add_scaled(to, layer.delta + row * layer.step, x.values[entry], layer.units)
+                to = x.gradient + x.indices[entry] * layer.stride
+                add_scaled(to, layer.delta + row * layer.stride, x.values[entry], layer.units)
     penalty = 0.0
     for row in range(first, last, BLOCK_ROWS):
-        count, gradient = min(BLOCK_ROWS, last - row), Matrix(x.gradient + row * layer.step, layer.step)
-        penalty += update(step, layer.weights, row, 0, gradient, count, layer.units)
-        clear(gradient.data, count * layer.step)
+        count, gradient = min(BLOCK_ROWS, last - row), Matrix(x.gradient + row * layer.stride, layer.stride)
+        penalty += apply_gradient(update, layer.weights, row, 0, gradient, count, layer.units)
+        clear(gradient.data, count * layer.stride)
     return penalty

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from thalweg._engine.layers.activations import IDENTITY, RELU, activate
+from thalweg._engine.optimizer import Tensor, Update, apply_gradient
 from thalweg._jit.language import Floats, Record, Vector, inline, kernel
 from thalweg._jit.simd import fma, full, lanes, load, store, where
-from thalweg._kernels.matmul import Matrix, panel_width, rows_from
+from thalweg._kernels.matmul import Matrix, panel_width, row_of
 from thalweg._kernels.random import uniform
-from thalweg._kernels.skip_zeros import Room
-from thalweg.optimizers import Step, Tensor, update
+from thalweg._kernels.skip_zeros import StripScratch
 
 
 class Layer(Record):
@@ -21,13 +21,13 @@ class Layer(Record):
     units: int
     activation: int
     dropout: float
-    paired: int
+    bfloat16: int
     """Its products round their operands to bfloat16."""
     weights: Tensor
     biases: Tensor
     blends: Tensor
-    """If not null, the output is raw + blend·(activation(raw) − raw), with a learned blend a unit."""
-    step: int
+    """If not null, the activation is parametric: raw + blend·(activation(raw) − raw), with a blend a unit."""
+    stride: int
     output: Floats
     delta: Floats
     """d loss / d raw. Going forward it holds d output / d raw, if `keeps_slopes`. Null in inference."""
@@ -42,9 +42,9 @@ class Scratch(Record):
     """Whether operands are far enough away, in a large cache or another core's, to be worth asking for."""
     block: Floats
     panel: Floats
-    paired_left: Floats
-    paired_panel: Floats
-    strips: Room
+    bfloat16_left: Floats
+    bfloat16_panel: Floats
+    strips: StripScratch
     """Null if no product here can be done in strips."""
 
 
@@ -57,12 +57,12 @@ class Block(NamedTuple):
 
 @inline
 def output_of(layer: Layer, first: int) -> Matrix:
-    return Matrix(layer.output + first * layer.step, layer.step)
+    return Matrix(layer.output + first * layer.stride, layer.stride)
 
 
 @inline
 def delta_of(layer: Layer, first: int) -> Matrix:
-    return Matrix(layer.delta + first * layer.step, layer.step)
+    return Matrix(layer.delta + first * layer.stride, layer.stride)
 
 
 @inline
@@ -83,9 +83,9 @@ def _finish(layer: Layer, sums: Matrix, block: Block, key: int, activation: int,
         column = block.column + offset
         bias = load(layer.biases.values + column)
         for line in range(block.rows):
-            raw, row = load(rows_from(sums, line, offset).data) + bias, block.row + line
+            raw, row = load(row_of(sums, line) + offset) + bias, block.row + line
             value, slope = activate(activation, raw)
-            at = row * layer.step + column
+            at = row * layer.stride + column
             if not plain:
                 kept = full(1)
                 if layer.dropout:
@@ -119,8 +119,8 @@ def finish_backward(layer: Layer, slopes: Matrix, block: Block) -> None:
     rectifies, kept = _is_plain(layer, RELU), keeps_slopes(layer)
     for offset in range(0, block.columns, lanes()):
         for line in range(block.rows):
-            slope = load(rows_from(slopes, line, offset).data)
-            at = (block.row + line) * layer.step + block.column + offset
+            slope = load(row_of(slopes, line) + offset)
+            at = (block.row + line) * layer.stride + block.column + offset
             if rectifies:
                 slope *= activate(RELU, load(layer.output + at))[1]
             elif kept:
@@ -140,13 +140,13 @@ def share(count: int, task: int, tasks: int) -> tuple[int, int]:
 def _column_sum(matrix: Matrix, rows: int, column: int) -> Vector:
     even, odd = full(0), full(0)  # Two chains of additions hide each other's latency.
     for row in range(rows):
-        even, odd = odd, even + load(matrix.data + (row * matrix.step + column))
+        even, odd = odd, even + load(row_of(matrix, row) + column)
     return even + odd
 
 
 @kernel
-def _descend_by_column_sums(
-    step: Step, tensor: Tensor, deltas: Matrix, rows: int, scratch: Scratch, task: int, tasks: int
+def _update_by_column_sums(
+    update: Update, tensor: Tensor, deltas: Matrix, rows: int, scratch: Scratch, task: int, tasks: int
 ) -> float:
     first, last = share((tensor.columns + lanes() - 1) // lanes(), task, tasks)
     end, penalty = min(last * lanes(), tensor.columns), 0.0
@@ -154,18 +154,18 @@ def _descend_by_column_sums(
         columns = min(panel_width(), end - column)
         for offset in range(0, columns, lanes()):
             store(scratch.block + offset, _column_sum(deltas, rows, column + offset))
-        penalty += update(step, tensor, 0, column, Matrix(scratch.block, 0), 1, columns)
+        penalty += apply_gradient(update, tensor, 0, column, Matrix(scratch.block, 0), 1, columns)
     return penalty
 
 
 @inline
-def descend_units(
-    step: Step, layer: Layer, first: int, rows: int, scratch: Scratch, task: int, tasks: int
+def update_units(
+    update: Update, layer: Layer, first: int, rows: int, scratch: Scratch, task: int, tasks: int
 ) -> float:
     """Update a task's share of the biases and blends, by the deltas of the rows from `first`."""
     deltas = delta_of(layer, first)
-    penalty = _descend_by_column_sums(step, layer.biases, deltas, rows, scratch, task, tasks)
+    penalty = _update_by_column_sums(update, layer.biases, deltas, rows, scratch, task, tasks)
     if layer.blends:
-        deltas = Matrix(layer.blend_delta + first * layer.step, layer.step)
-        penalty += _descend_by_column_sums(step, layer.blends, deltas, rows, scratch, task, tasks)
+        deltas = Matrix(layer.blend_delta + first * layer.stride, layer.stride)
+        penalty += _update_by_column_sums(update, layer.blends, deltas, rows, scratch, task, tasks)
     return penalty
