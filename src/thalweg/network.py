@@ -300,7 +300,7 @@ class FNN:
             keep_best=keep_best or patience is not None,
             time_limit=time_limit,
             n_jobs=self.n_jobs,
-            precision=self._precision.name,
+            bfloat16=self.precision == "bfloat16",
         )
         fit = Fit(self._state, self._objective, plan, examples, validation)
         self.history = fit.history

@@ -57,9 +57,11 @@ class Trainer:
         *,
         n_jobs: int | None = 1,
         precision: str | None = None,
+        bfloat16: bool = False,
         sparse: bool = False,
     ) -> None:
         self._kernels, self._loss = PROGRAM[parameters.dtype], loss
+        precision = "bfloat16" if bfloat16 else precision
         self._parameters, self.batch_size = parameters, batch_size
         if not loss.is_compiled:  # It runs in Python, and so on one thread.
             n_jobs = 1
@@ -94,6 +96,23 @@ class Trainer:
         self._failures: list[BaseException] = []
         if loss.is_compiled:
             self._job.set(loss=settings_for(loss, architecture.outputs, parameters.dtype))
+
+    @property
+    def job(self) -> Any:
+        return self
+
+    @property
+    def layout(self) -> Any:
+        return self._layout
+
+    @property
+    def method(self) -> Any:
+        return self._optimizer
+
+    def set(self, course: Any = None, **fields: Any) -> None:
+        if course:
+            self.set_schedule(*course)
+        self._job.set(**fields)
 
     def __enter__(self) -> Self:
         if self._threads > 1:
