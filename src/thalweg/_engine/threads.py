@@ -1,48 +1,45 @@
 """How many threads to use, and running work on them. No thread outlives the call that started it."""
 
+import ctypes
 import functools
-import math
 import numbers
 import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+
+from thalweg._base import resources
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-
-
-def quota(root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")) -> float:
-    """The cores' worth of time that this process's control groups allow, of version 1 or 2."""
-    least = math.inf
-    for line in _read(membership).splitlines():
-        _, controllers, group = line.split(":", 2)
-        if controllers and "cpu" not in controllers.split(","):
-            continue
-        for part in [Path(group), *Path(group).parents]:
-            folder = root / controllers / part.relative_to("/")
-            words = " ".join(
-                _read(folder / name) for name in ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-            ).split()
-            if len(words) == 2 and words[0].isdigit():
-                least = min(least, int(words[0]) / int(words[1]))
-    return least
-
-
-def _read(path: Path) -> str:
-    try:
-        return path.read_text()
-    except OSError:
-        return ""
-
-
-_own_quota = functools.cache(quota)
+_cpu_quota = functools.cache(resources.cpu_quota)
 
 
 def cores() -> int:
-    """The cores within this process's affinity and quota."""
-    affinity = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return max(1, int(min(affinity, _own_quota())))
+    """The cores within this process's affinity and quota.
+
+    Every count of threads comes from here, so a test can replace this function to pretend more cores.
+    """
+    return max(1, int(min(_allowed_cores(), _cpu_quota())))
+
+
+def _allowed_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    if sys.platform == "win32":
+        import psutil
+
+        return len(psutil.Process().cpu_affinity())
+    return (sys.platform == "darwin" and _performance_cores()) or os.cpu_count() or 1
+
+
+def _performance_cores() -> int:
+    """A Mac's fast cores, or 0 if it does not say. Every step would wait for a thread on a slow one."""
+    count = ctypes.c_int(0)
+    size = ctypes.c_size_t(ctypes.sizeof(count))
+    ctypes.CDLL(None).sysctlbyname(
+        b"hw.perflevel0.logicalcpu", ctypes.pointer(count), ctypes.pointer(size), None, ctypes.c_size_t(0)
+    )
+    return count.value
 
 
 def check_jobs(n_jobs: int | None) -> int | None:
@@ -78,7 +75,7 @@ def started_pool(threads: int) -> ThreadPoolExecutor:
     return pool
 
 
-class Pace:
+class ThreadTuner:
     """Finds out, by short trials, whether small steps run faster with the helper threads or without.
 
     That depends on how far apart the cores are and what else they are doing, which can change at any
@@ -86,22 +83,36 @@ class Pace:
     """
 
     _TRIALS_APART = 30
+    _LARGEST_LEAD = 8
 
     def __init__(self, trial_steps: int) -> None:
-        self.alone, self._trial_steps = False, trial_steps
+        self.alone = False
+        """Whether the next steps are to run without the helpers."""
         self.steps_left = trial_steps
+        """How many steps may run before the choice is made again."""
+        self._trial_steps = trial_steps
         self._rates: dict[bool, float] = {}
-        self._in_trial, self._steps, self._seconds = False, 0, 0.0
+        self._in_trial = False
+        self._steps, self._seconds = 0, 0.0
 
     def record(self, steps: int, seconds: float) -> None:
-        self._steps, self._seconds = self._steps + steps, self._seconds + seconds
+        """Count steps that ran the way that `alone` asked."""
+        self._steps += steps
+        self._seconds += seconds
         self.steps_left -= steps
         if self.steps_left:
             return
         self._rates[self.alone] = self._steps / self._seconds
-        self._in_trial, self._steps, self._seconds = not self._in_trial, 0, 0.0
-        self.alone = not self.alone if self._in_trial else self._rates[True] > self._rates[False]
-        lead = max(self._rates.values()) / min(self._rates.values())  # A dearer trial is held less often.
-        self.steps_left = self._trial_steps * (
-            1 if self._in_trial else int(self._TRIALS_APART * min(lead, 8))
-        )
+        self._steps, self._seconds = 0, 0.0
+        self._in_trial = not self._in_trial
+        if self._in_trial:
+            self.alone = not self.alone
+            self.steps_left = self._trial_steps
+        else:
+            self.alone = self._rates[True] > self._rates[False]
+            # The more a trial of the slower way costs, the less often it is held.
+            lead = min(max(self._rates.values()) / min(self._rates.values()), self._LARGEST_LEAD)
+            self.steps_left = self._trial_steps * int(self._TRIALS_APART * lead)
+
+
+Pace = ThreadTuner

@@ -25,7 +25,7 @@ def python(tmp_path):
     """Run code in a new interpreter and return what it prints. A variable given as None is unset."""
 
     def run(code, *, path=None, status=0, **variables):
-        folders = [path, Path(__file__).parent.parent, os.environ.get("PYTHONPATH")]
+        folders = [path, Path(__file__).parent, os.environ.get("PYTHONPATH")]
         variables["PYTHONPATH"] = os.pathsep.join(str(folder) for folder in folders if folder)
         done = subprocess.run(
             [sys.executable, "-c", textwrap.dedent(code)],

@@ -1,7 +1,6 @@
 """Living in other people's processes: forks, threads, limits, signals and leaks."""
 
 import gc
-import math
 import sys
 import threading
 import tracemalloc
@@ -94,25 +93,6 @@ def test_many_threads_on_one_core_finish_with_the_same_weights(python):
         print(weights == fit(1, epochs=10)[0], count > 1)
     """
     assert python(PRELUDE + code) == "True True"
-
-
-@pytest.mark.parametrize(
-    ("membership", "files", "cores"),
-    [
-        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "150000 100000"}, 1.5),
-        ("0::/", {"cpu.max": "max 100000"}, math.inf),
-        ("3:cpu,cpuacct:/a", {"cpu,cpuacct/cpu.cfs_quota_us": "2", "cpu,cpuacct/cpu.cfs_period_us": "1"}, 2),
-        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, math.inf),
-        ("", {}, math.inf),
-    ],
-)
-def test_quota(tmp_path, monkeypatch, membership, files, cores):
-    for name, text in {"membership": membership, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert threads.quota(tmp_path, tmp_path / "membership") == cores
-    monkeypatch.setattr(threads, "_own_quota", lambda: cores)
-    assert 1 <= threads.thread_count(-1, 64) <= cores
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
