@@ -18,17 +18,19 @@ from thalweg._jit import cpu
 
 _PACKAGE = Path(__file__).parent.parent
 _DIGEST_BYTES = hashlib.sha256().digest_size
+_NO_FOLDER = (OSError, RuntimeError)  # platformdirs raises the second for a user who has no home.
 
 
-def _folders() -> list[Path]:
+def _folder() -> Path:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return [Path(chosen, "thalweg")]
-    personal = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "thalweg")
-    return [_PACKAGE / "__pycache__", *([personal] if personal.is_absolute() else [])]
+        return Path(chosen, "thalweg")
+    import platformdirs
+
+    return platformdirs.user_cache_path("thalweg", appauthor=False)
 
 
 def _source_digest() -> bytes:
-    digest = hashlib.sha256(f"{llvmlite.__version__} {sys.version} {sys.abiflags}".encode())
+    digest = hashlib.sha256(f"{llvmlite.__version__} {sys.version}".encode())
     for path in sorted(_PACKAGE.rglob("*.py")):
         with contextlib.suppress(OSError):  # Such as an editor's lock, which is a link to nothing.
             digest.update(hashlib.sha256(path.read_bytes()).digest())
@@ -46,17 +48,13 @@ def cached(name: str, build: Callable[[], bytes]) -> bytes:
     def seal(code: bytes) -> bytes:
         return hashlib.sha256(_IMPORTED_SOURCES + file_name.encode() + code).digest() + code
 
-    for folder in _folders():
-        with contextlib.suppress(OSError):
-            stored = (folder / file_name).read_bytes()
-            if stored == seal(stored[_DIGEST_BYTES:]):
-                return stored[_DIGEST_BYTES:]
+    with contextlib.suppress(*_NO_FOLDER):
+        stored = (_folder() / file_name).read_bytes()
+        if stored == seal(stored[_DIGEST_BYTES:]):
+            return stored[_DIGEST_BYTES:]
     code = build()
-    if _source_digest() != _IMPORTED_SOURCES:  # The code may be a mixture of two versions.
-        return code
-    for folder in _folders():
-        with contextlib.suppress(OSError):  # With nowhere to write, each process compiles for itself.
-            folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(folder / file_name, seal(code))
-            break
+    if _source_digest() == _IMPORTED_SOURCES:  # Otherwise the code may be a mixture of two versions.
+        with contextlib.suppress(*_NO_FOLDER):  # With nowhere to write, each process compiles for itself.
+            _folder().mkdir(parents=True, exist_ok=True)
+            write_atomically(_folder() / file_name, seal(code))
     return code

@@ -4,16 +4,17 @@ Numba types and lowers each kernel. LLVM then optimises the linked program once,
 dispatcher would optimise and assemble a kernel again for each level of callers above it.
 """
 
+import contextlib
 import ctypes
 import functools
 import operator
 import typing
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from llvmlite import binding, ir
 from numba import types
-from numba.core import codegen, compiler, compiler_lock, registry
+from numba.core import codegen, compiler, compiler_lock, config, registry
 from numba.core.typing import signature, templates
 from numba.extending import lower_builtin, lower_getattr_generic, models, register_model
 
@@ -124,9 +125,12 @@ def _declare_operator(name: str, emit: Callable[..., Any], operand: Any, result:
     _declare(getattr(operator, name), resolve)
 
 
-def _resolve_truth(given: Any = None, *others: Any) -> Any:
+def _resolve_null_test(symbol: str, given: Any = None, *others: Any) -> Any:
+    def emit(_: Any, builder: Any, at: Any) -> Any:
+        return builder.icmp_unsigned(symbol, at, at.type(None))
+
     if isinstance(given, _Pointer) or (isinstance(given, _Opaque) and given.record):
-        return [given], types.boolean, lambda _, builder, at: builder.icmp_unsigned("!=", at, at.type(None))
+        return [given], types.boolean, emit
     return None
 
 
@@ -142,7 +146,9 @@ class _RecordFields(templates.AttributeTemplate):  # type: ignore[misc]
     key = _Opaque
 
     def generic_resolve(self, kind: Any, name: str) -> Any:
-        return _numba_type(kind.record.kinds[name])
+        if kind.record and name in kind.record.kinds:
+            return _numba_type(kind.record.kinds[name])
+        return None
 
 
 def _lower_field(context: Any, builder: Any, kind: Any, record: Any, name: str) -> Any:
@@ -154,14 +160,8 @@ def _lower_field(context: Any, builder: Any, kind: Any, record: Any, name: str) 
 
 
 lower_getattr_generic(_Opaque)(_lower_field)
-_declare(bool, _resolve_truth)
-_declare(
-    operator.not_,
-    lambda given: (
-        _resolve_truth(given)
-        and ([given], types.boolean, lambda _, builder, at: builder.icmp_unsigned("==", at, at.type(None)))
-    ),
-)
+_declare(bool, functools.partial(_resolve_null_test, "!="))
+_declare(operator.not_, functools.partial(_resolve_null_test, "=="))
 _declare(operator.getitem, _resolve_record_item)
 _declare_operator("neg", lambda builder, x: builder.fneg(x), language.Vector, language.Vector)
 _declare_operator("and_", lambda builder, x, y: builder.and_(x, y), language.Mask, language.Mask)
@@ -173,6 +173,8 @@ for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}
 
 
 class _UnoptimisedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Keeps a kernel as LLVM IR. Were Numba to rename one of these methods, compiling would only get slow."""
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -261,10 +263,21 @@ def _array_data(builder: Any, array: Any) -> Any:
     return builder.load(slot)
 
 
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """`NUMBA_DISABLE_JIT` is for debugging the user's own functions. Kernels cannot run as plain Python."""
+    config.reload_config()  # Numba would otherwise notice a changed variable half way through.
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, False
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = disabled
+
+
 def optimised_module(entries: Sequence[Callable[..., Any]], precision: str, machine: Any) -> Any:
     """The LLVM module that exports each entry as `thalweg_<name>`, optimised for `machine`."""
     global _precision
-    with compiler_lock.global_compiler_lock:
+    with compiler_lock.global_compiler_lock, _jit_enabled():
         _precision = getattr(types, precision)
         for function in {*language.KERNELS, *language.PRIMITIVES, *language.SWITCHES} - _registered:
             _registered.add(function)

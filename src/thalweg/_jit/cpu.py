@@ -1,6 +1,7 @@
 """The processor that kernels are compiled for: the host, unless Numba's settings name another."""
 
 import os
+import sys
 
 from llvmlite import binding
 
@@ -28,4 +29,4 @@ IS_ARM = TRIPLE.startswith(("aarch64", "arm64"))
 VECTOR_BYTES = 64 if "avx512f" in _ENABLED else 32 if _ENABLED & {"avx", "avx2"} else 16
 VECTOR_REGISTERS = 32 if VECTOR_BYTES == 64 or IS_ARM else 16
 HAS_BFLOAT16 = VECTOR_BYTES == 64 and "avx512bf16" in _ENABLED
-CACHE_LINE = 64
+CACHE_LINE = 128 if IS_ARM and sys.platform == "darwin" else 64

@@ -72,6 +72,10 @@ else:
 
 
 class _AnnotatedFields(_StructureType):
+    def __new__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> Any:
+        # Without slots, a misspelt field would become an attribute that no kernel sees.
+        return super().__new__(cls, name, bases, {"__slots__": (), **members})
+
     def __init__(cls, *arguments: Any) -> None:
         super().__init__(*arguments)
         cls.kinds = typing.get_type_hints(cls, include_extras=True)
@@ -89,6 +93,8 @@ class Record(ctypes.Structure, metaclass=_AnnotatedFields):
     record of a `ctypes` array that starts at `record`.
     """
 
+    __slots__ = ("_owned",)
+
     def __init__(self, **fields: Any) -> None:
         self._owned: dict[str, Any] = {}
         self.set(**fields)
@@ -99,8 +105,11 @@ class Record(ctypes.Structure, metaclass=_AnnotatedFields):
 
     def set(self, **fields: Any) -> Self:
         """Write fields. An array or record becomes its address, and lives as long as it is pointed to."""
+        kinds = type(self).kinds
         for name, value in fields.items():
-            if type(self).kinds[name] in (int, float):
+            if name not in kinds:
+                raise AttributeError(f"{type(self).__name__} has no field {name!r}")
+            if kinds[name] in (int, float):
                 setattr(self, name, value)
                 continue
             self._owned[name] = value

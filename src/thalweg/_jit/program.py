@@ -21,10 +21,10 @@ NULL = ctypes.py_object()
 
 _C_TYPES = {int: ctypes.c_int64, float: ctypes.c_double, bool: ctypes.c_bool, type(None): None}
 _loading = threading.RLock()
-# A child must not inherit the lock from a thread that does not exist there.
-os.register_at_fork(
-    before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
-)
+if sys.platform != "win32":  # A child must not inherit the lock from a thread that does not exist there.
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
 
 
 class Program(dict[np.dtype[Any], Any]):
@@ -41,16 +41,31 @@ class Program(dict[np.dtype[Any], Any]):
     def __missing__(self, dtype: np.dtype[Any]) -> Any:
         with _loading:
             if dtype not in self:
-                self[dtype] = self._load(cached(f"{self.name}-{dtype}", lambda: self._compile(dtype)))
+                _check_executable_memory()
+                self[dtype] = self._load(self._code(dtype))
         return self[dtype]
 
-    def _compile(self, dtype: np.dtype[Any]) -> bytes:
+    def _code(self, dtype: np.dtype[Any]) -> bytes:
+        if not all(entry.__module__.startswith("thalweg.") for entry in self.entries):
+            return self.object_code(dtype.name)  # The cache would not notice an edit outside the package.
+        return cached(f"{self.name}-{dtype}", lambda: self._compile(dtype))
+
+    def llvm_ir(self, precision: str) -> Any:
+        """The optimised LLVM module. Print it to read it."""
         from thalweg._jit.compiler import optimised_module
 
+        return optimised_module(self.entries, precision, _target_machine())
+
+    def assembly(self, precision: str) -> str:
+        return str(_target_machine().emit_assembly(self.llvm_ir(precision)))
+
+    def object_code(self, precision: str) -> bytes:
+        return bytes(_target_machine().emit_object(self.llvm_ir(precision)))
+
+    def _compile(self, dtype: np.dtype[Any]) -> bytes:
         if sys.stderr is not None and sys.stderr.isatty():
             print(f"thalweg: compiling the {dtype} {self.name} for this CPU, once", file=sys.stderr)
-        machine = _target_machine()
-        code = bytes(machine.emit_object(optimised_module(self.entries, dtype.name, machine)))
+        code = self.object_code(dtype.name)
         if self._companion is not None:
             self._companion[dtype]
         return code
@@ -66,6 +81,17 @@ class Program(dict[np.dtype[Any], Any]):
             setattr(functions, entry.__name__, ctypes.CFUNCTYPE(result, *parameters)(address))
         linker.detach()  # The code must outlive any thread that is still in it when Python exits.
         return functions
+
+
+def _check_executable_memory() -> None:
+    try:
+        binding.check_jit_execution()
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            "thalweg loads machine code, and this process may not make memory executable. Allow that "
+            "in the policy that forbids it, such as systemd's MemoryDenyWriteExecute or SELinux's execmem.",
+        ) from None
 
 
 def _target_machine() -> Any:

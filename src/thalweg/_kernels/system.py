@@ -1,5 +1,6 @@
 """What kernels need of the processor besides arithmetic: shared counters and the floating-point mode."""
 
+import sys
 from typing import Any
 
 from llvmlite import ir
@@ -9,6 +10,7 @@ from thalweg._jit.language import Builder, Ints, inline, primitive
 from thalweg._jit.simd import INT32, INT64, call
 
 _SPINS_BEFORE_YIELDING = 200
+_FULL_BARRIER = 15
 _FLUSH_TO_ZERO = 0x8040 if cpu.IS_X86 else 1 << 24
 
 
@@ -33,11 +35,13 @@ def exchange_if(code: Builder, at: Ints, expected: int, value: int) -> bool:
 def _pause(code: Builder) -> None:
     if cpu.IS_X86:
         call(code, "llvm.x86.sse2.pause", ir.VoidType())
+    elif cpu.IS_ARM:  # Arm's own `yield` takes no time on most cores; this barrier does pause.
+        call(code, "llvm.aarch64.isb", ir.VoidType(), INT32(_FULL_BARRIER))
 
 
 @primitive
 def _yield_core(code: Builder) -> None:
-    call(code, "sched_yield", INT32)
+    call(code, "SwitchToThread" if sys.platform == "win32" else "sched_yield", INT32)
 
 
 @inline

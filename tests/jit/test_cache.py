@@ -1,6 +1,7 @@
 """The cache of machine code."""
 
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -48,14 +49,14 @@ def test_new_architectures_in_a_second_process_never_import_numba(python):
     assert python(code) == "False"
 
 
-def test_cold_processes_at_once_then_damage_then_an_edit(python, install):
+def test_cold_processes_at_once_then_damage_then_an_edit(python, install, tmp_path):
     def score(_=None):
-        return python(SCORE, path=install.parent, NUMBA_CACHE_DIR=None)
+        return python(SCORE, path=install.parent, NUMBA_CACHE_DIR=tmp_path / "cache")
 
     with ThreadPoolExecutor(2) as pool:
         assert max(pool.map(score, range(2))) == "1.5 True"
     assert score() == "1.5 False"
-    (entry,) = install.glob("__pycache__/*.bin")
+    (entry,) = tmp_path.glob("cache/thalweg/*.bin")
     entry.write_bytes(entry.read_bytes()[:-4000] + bytes(4000))
     assert score() == "1.5 True"
     values = install / "losses" / "values.py"  # It defines a kernel that the program's entry only calls.
@@ -63,27 +64,35 @@ def test_cold_processes_at_once_then_damage_then_an_edit(python, install):
     assert score() == "3.0 True"
 
 
-def test_with_nowhere_to_write_it_still_trains(python, install, tmp_path):
-    # Files stand where folders are needed, as permissions would not stop root.
-    for blocked in (install / "__pycache__", tmp_path / "home"):
-        blocked.touch()
+def test_with_nowhere_to_write_and_numba_turned_off_it_still_trains(python, install, tmp_path):
+    (tmp_path / "cache").touch()  # A file stands where the folder is needed, as permissions do not stop root.
     code = """
         import sys, thalweg
         net = thalweg.FNN([1, 1], random_state=0)
         net.fit([0, 1], [1, 3], epochs=500, learning_rate=0.05)
         print(round(float(net.infer([2])[0]), 1), "numba" in sys.modules)
     """
-    variables = {"HOME": tmp_path / "home", "XDG_CACHE_HOME": None, "NUMBA_CACHE_DIR": None}
+    variables = {"NUMBA_CACHE_DIR": tmp_path / "cache", "NUMBA_DISABLE_JIT": 1}
     assert python(code, path=install.parent, **variables) == "5.0 True"
     assert not list(tmp_path.rglob("*.bin"))
 
 
-def test_a_read_only_install_caches_in_the_users_folder(folder, install, tmp_path, monkeypatch):
+@pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME is Linux's")
+def test_code_is_kept_in_the_users_cache_folder(folder, tmp_path, monkeypatch):
     monkeypatch.delenv("NUMBA_CACHE_DIR")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    (install / "__pycache__").touch()
     assert cache.cached("a", lambda: b"first") == cache.cached("a", lambda: b"second") == b"first"
     assert len(list(folder.iterdir())) == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="every Windows user has a profile")
+def test_a_user_with_no_home_compiles_and_stores_nothing(folder, tmp_path, monkeypatch):
+    for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert cache.cached("a", lambda: b"first") == b"first"
+    assert not list(tmp_path.rglob("*.bin"))
 
 
 @pytest.mark.parametrize("damage", [lambda _: b"", lambda b: b[:-1], lambda b: b + b"!", lambda b: b[::-1]])
