@@ -7,7 +7,7 @@ demo: .venv/base
 	$(BIN)/thalweg train examples/penguins.csv --target species --out penguins.thalweg
 
 test: .venv/dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .
