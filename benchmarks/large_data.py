@@ -116,7 +116,7 @@ def fit_on_cluster(folder: Path, warm: Path, workers: int) -> ClusterRun:
         if str(task["key"]).startswith("run-") and span["action"] == "compute"
     )
     rounds = [spans[first : first + workers] for first in range(0, len(spans), workers)]
-    state = model.model_.networks[0].copy()
+    state = model.model_.networks[0].state.copy()
     state.moments_for("adam")
     return ClusterRun(
         model,

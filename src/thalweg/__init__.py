@@ -1,10 +1,16 @@
-"""Fast, exact feed-forward neural networks for tables and arrays, on the CPU."""
+"""Fast, exact feed-forward neural networks for tables and arrays, on the CPU.
+
+`Classifier` and `Regressor` take a raw table and need no tuning. `FNN` is one network that does what it is
+told, and `neural_network` stands in for scikit-learn's MLP. `load` opens a saved model.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from thalweg import losses, neural_network, optimizers, schedules
+    from thalweg import losses, neural_network, optimizers, schedules, streaming, tables
+
+    __version__: str
     from thalweg._load import load
     from thalweg._training.fit import DivergenceError
     from thalweg._training.history import Epoch, History
@@ -26,7 +32,10 @@ __all__ = [
     "neural_network",
     "optimizers",
     "schedules",
+    "streaming",
+    "tables",
 ]
+_NEED_EXTRAS = ("distributed", "export", "plots", "report")  # So `import *` leaves them out.
 
 # Names load on first use, so that `thalweg --help` and `FNN` do not wait for scikit-learn.
 _HOMES = {
@@ -43,7 +52,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("thalweg")
+    if name not in (*__all__, *_NEED_EXTRAS):
         raise AttributeError(f"module 'thalweg' has no attribute {name!r}")
     module = importlib.import_module(f"thalweg.{_HOMES.get(name, name)}")
     globals()[name] = getattr(module, name) if name in _HOMES else module
@@ -51,4 +62,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *__all__, "__version__"})

@@ -33,7 +33,26 @@ def load_model(path: container.FilePath) -> "FNN | Model":
 
 
 def load(path: container.FilePath) -> Any:
-    """The `FNN`, `Classifier` or `Regressor` that `save` or `thalweg train` wrote to `path`."""
+    """Open a model file. Nothing in it is run, and files of every earlier release open.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` or ``thalweg train`` wrote.
+
+    Returns
+    -------
+    FNN, Classifier or Regressor
+        Fitted, and with the settings that it was trained with.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     FNN([3, 8, 1]).save(f"{folder}/net.thalweg")
+    ...     load(f"{folder}/net.thalweg").sizes
+    [3, 8, 1]
+    """
     model = load_model(path)
     if isinstance(model, FNN):
         return model

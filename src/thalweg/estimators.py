@@ -1,8 +1,10 @@
 """`Classifier` and `Regressor`: scikit-learn estimators that need no tuning and no preprocessing."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+import inspect
+import os
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,68 +15,79 @@ from thalweg import losses
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._engine.data import is_sparse
-from thalweg._format import container, records
-from thalweg._model.ensemble import Ensemble, Outcome
+from thalweg._format import container
+from thalweg._model.backend import Backend
+from thalweg._model.dataset import Dataset, Roles
+from thalweg._model.ensemble import Ensemble
 from thalweg._model.fitted import Model
 from thalweg._model.inputs import TableInputs
-from thalweg._model.problem import ClassWeight, Labelled, Problem
-from thalweg._model.recipe import Options
+from thalweg._model.problem import prepare
+from thalweg._model.settings import check_settings
 from thalweg._model.task import Classes, Values
+from thalweg._settings import ClassSettings, CommonSettings, Settings, ValueSettings, parameters_section
 from thalweg._training.history import History
-from thalweg.streaming.local import Local
+from thalweg.streaming.local import Streamed
 from thalweg.streaming.source import Source
-from thalweg.streaming.survey import Backend
+from thalweg.tables.read import read_table
 from thalweg.tables.table import Table, as_table
 
-_estimator = dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+__all__ = ["Classifier", "Regressor"]
+
+_Documented = TypeVar("_Documented", bound=type[CommonSettings])
+_ATTRIBUTES = """oof_rows_ : ndarray
+        The positions of the rows that were held out. A model file does not keep them.
+    oof_prediction_ : ndarray
+        The predictions for those rows, by networks that did not train on them."""
 
 
-@_estimator
-class _Estimator(BaseEstimator):  # type: ignore[misc]
-    loss: str | losses.Loss | None = None
-    width: int | None = None
-    depth: int | None = None
-    activation: str | None = None
-    members: int | None = None
-    epochs: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    dropout: float | None = None
-    weight_decay: float = 0.0
-    column_kinds: Mapping[str, str] | None = None
-    time_limit: float | None = None
-    precision: str | None = None
-    random_state: Any = None
-    n_jobs: int | None = None
+def _documented(estimator: _Documented) -> _Documented:
+    """Fill in the docstring from the declared settings, and keep long types out of the signature."""
+    text = (estimator.__doc__ or "").replace("<settings>", parameters_section(estimator))
+    estimator.__doc__ = text.replace("<attributes>", _ATTRIBUTES)
+    estimator.__init__.__annotations__ = {}
+    return estimator
 
+
+class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
     _classifies: ClassVar[bool]
 
     def fit(
         self,
         X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
+        y: "ArrayLike",
+        sample_weight: "ArrayLike | None" = None,
         X_val: Any = None,
-        y_val: ArrayLike | None = None,
+        y_val: "ArrayLike | None" = None,
+        *,
+        sample_weight_val: "ArrayLike | None" = None,
     ) -> Self:
         """Train on a frame or array as it comes.
 
-        Each member holds out a random fold. Where that would leak, as with groups or time, give `X_val`
-        and `y_val`: the members then train on all of `X`.
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            Numbers, words and dates, with gaps, at any scale.
+        y : array-like
+            One target a row, or a column for each of several.
+        sample_weight : array-like, optional
+            How much each row counts. Rows of weight 0 play no part.
+        X_val : data frame, array or list of rows, optional
+            Rows to judge the networks on, in place of folds. They then all train on the whole of `X`.
+        y_val : array-like, optional
+            The targets of `X_val`.
+        sample_weight_val : array-like, optional
+            The weights of `X_val`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        if (X_val is None) != (y_val is None):
+        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise ValueError("Give both X_val and y_val, or neither.")
-        problem = Problem.prepare(
-            Labelled(_table(X), self._target(y), sample_weight),
-            self._classifies,
-            self._options(),
-            validation=None if y_val is None else Labelled(_table(X_val), self._target(y_val)),
-            class_weight=getattr(self, "class_weight", None),
-            kinds=self.column_kinds,
-        )
-        ensemble = Ensemble(problem)
-        ensemble.run()
-        return self._adopt(ensemble.finish())
+        settings, seed = self._settings()
+        validation = None if y_val is None else self._dataset(X_val, y_val, sample_weight_val)
+        return self._train(Backend(self._dataset(X, y, sample_weight)), settings, seed, validation)
 
     def fit_files(
         self,
@@ -85,46 +98,85 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         validation: Any = None,
         client: Any = None,
     ) -> Self:
-        """Train on files or folders of any size, here or on the workers of a Dask `client`.
+        """Train on files or folders of any size, here or on a Dask cluster.
 
-        With a client, `data` may also be a Dask data frame, or a list of futures or delayed frames.
-        `target` and `weight` name columns. `validation`, a file or frame, replaces the held-out rows.
+        Parameters
+        ----------
+        data : path or list of paths
+            With a `client`, also a Dask data frame, or a list of futures or delayed frames.
+        target : str or list of str
+            The column or columns to predict. Rows with no target are left out.
+        weight : str, optional
+            The column of row weights.
+        validation : path or data frame, optional
+            Rows to judge the networks on, in place of held-out ones. They must fit in memory.
+        client : distributed.Client, optional
+            Its workers then do the work.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
-        backend: Backend = Local()
-        if client is not None:
-            from thalweg.distributed import Cluster  # Dask is an extra.
+        settings, seed = self._settings()
+        roles = Roles([target] if isinstance(target, str) else list(target), weight)
+        source, held = Source.of(roles, settings, seed), None
+        if validation is not None:
+            rows = (
+                read_table(validation) if isinstance(validation, str | os.PathLike) else as_table(validation)
+            )
+            [held] = roles.for_validation(rows).datasets([(rows, None)], [])
+        if client is None:
+            return self._train(Streamed(data, source), settings, seed, held)
+        from thalweg.distributed.cluster import OnCluster  # Dask is an extra.
 
-            backend = Cluster(client)
-        options, class_weight = self._options(), getattr(self, "class_weight", None)
-        targets = [target] if isinstance(target, str) else list(target)
-        source = Source(targets, weight, self.column_kinds or {}, checks.seed(options.random_state))
-        survey = backend.survey(data, source).validated_on(validation)
-        problem = survey.problem(self._classifies, options, class_weight)
-        with backend.ensemble(survey, problem, class_weight) as ensemble:
-            ensemble.run()
-        outcome = ensemble.finish()
-        outcome.model.notes.update(targets=targets, weight=weight)
-        return self._adopt(outcome)
+        return self._train(OnCluster(data, source, client), settings, seed, held)
 
-    def _adopt(self, outcome: Outcome) -> Self:
-        self.model_, self.oof_rows_ = outcome.model, outcome.rows
-        self.oof_prediction_ = self._shaped(outcome.prediction)
-        return self
+    def predict(self, X: Any) -> "Array":
+        """Predict the most probable class, or the value, of each row.
 
-    def predict(self, X: Any) -> Array:
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            Named columns may come in any order, and others are passed over.
+
+        Returns
+        -------
+        ndarray
+            Shaped as `y` was. Of several quantiles, the median.
+        """
         prediction = self._predict(X)
         return self.model_.task.point(prediction)
 
     def permutation_importances(
         self,
         X: Any,
-        y: ArrayLike,
+        y: "ArrayLike",
         *,
-        sample_weight: ArrayLike | None = None,
+        sample_weight: "ArrayLike | None" = None,
         repeats: int = 5,
         random_state: int | None = 0,
     ) -> dict[str, float]:
-        """How much the loss on these rows rises when each column is shuffled, largest first."""
+        """Measure how much the loss rises when each column is shuffled.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            Use rows that the model did not train on.
+        y : array-like
+            Their targets.
+        sample_weight : array-like, optional
+            How much each row counts.
+        repeats : int, default 5
+            The shuffles of each column.
+        random_state : int or None, default 0
+            The seed of the shuffles.
+
+        Returns
+        -------
+        dict
+            The rise for each column, largest first.
+        """
         data, target = self._data(X), self.model_.task.encode(y)
         weights = (
             None if sample_weight is None else checks.as_weights(sample_weight, len(target), checks.FLOAT64)
@@ -132,37 +184,57 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         repeats, seed = checks.whole_number("repeats", repeats), checks.seed(random_state)
         return self.model_.importances(data, target, weights, repeats, seed, self.n_jobs)
 
-    def hidden_features(self, X: Any) -> Array:
-        """The last hidden layer of the member that counts most, for each row."""
+    def hidden_features(self, X: Any) -> "Array":
+        """Give the last hidden layer of the network that counts most.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (rows, units)
+            A learned representation of each row.
+        """
         data = self._data(X)
         return self.model_.hidden_features(data, self.n_jobs)
 
-    def save(self, path: container.FilePath) -> None:
-        """Write a model file for `thalweg.load` and the command line."""
+    def save(self, path: "str | os.PathLike[str]") -> None:
+        """Write a model file for `thalweg.load` and the command line.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that is there is replaced in one step.
+        """
         check_is_fitted(self)
-        parameters = {name: _to_json(value) for name, value in self.get_params(deep=False).items()}
-        dataclasses.replace(self.model_, notes=self.model_.notes | {"parameters": parameters}).save(path)
+        dataclasses.replace(self.model_, settings=Settings(**self.get_params(deep=False))).save(path)
 
     @property
     def oof_score_(self) -> float:
-        """Accuracy or R² on rows that the members had not trained on. `oof_scores_` has more measures."""
+        """Accuracy or R² on rows that the networks had not trained on."""
         return self.oof_scores_.get("accuracy" if self._classifies else "r2", np.nan)
 
     @property
     def oof_scores_(self) -> dict[str, float]:
+        """Every measure on those rows, by name."""
         return self.model_.held_out_scores
 
     @property
     def histories_(self) -> list[History]:
+        """Each network's losses by epoch, on its own scale."""
         return self.model_.histories
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in training."""
         inputs = self.model_.inputs
         return len(inputs.schema.columns) if isinstance(inputs, TableInputs) else inputs.width
 
     @property
-    def feature_names_in_(self) -> Array:
+    def feature_names_in_(self) -> "Array":
+        """The names of the columns in training, if they had any."""
         inputs = self.model_.inputs
         if not (isinstance(inputs, TableInputs) and inputs.schema.has_names):
             raise AttributeError("This model was fitted on columns without names.")
@@ -172,11 +244,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def columns_(self) -> dict[str, str]:
         """How each column was understood."""
         inputs = self.model_.inputs
-        return (
-            {column.name: column.description for column in inputs.schema.columns}
-            if isinstance(inputs, TableInputs)
-            else {}
-        )
+        columns = inputs.schema.columns if isinstance(inputs, TableInputs) else ()
+        return {column.name: column.description for column in columns}
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
@@ -186,16 +255,40 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _options(self) -> Options:
-        parameters = self.get_params(deep=False)
-        chosen = {
-            field.name: parameters[field.name]
-            for field in dataclasses.fields(Options)
-            if field.name in parameters
-        }
-        if not isinstance(self.random_state, int | np.integer):
-            chosen["random_state"] = check_random_state(self.random_state).randint(2**31 - 1)
-        return Options(**chosen)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle carries the model file's format, and so outlives upgrades as a file does."""
+        fields = dict(vars(self))
+        if "model_" in fields:
+            fields["model_"] = container.to_bytes("model", self.model_.to_contents())
+        return fields
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        self.__dict__.update(fields)
+        if "model_" in fields:
+            self.model_ = Model.from_contents(container.from_bytes(fields["model_"])[1])
+            if isinstance(self.loss, losses.Loss) and not self.loss.is_compiled:  # A file holds no code.
+                self.model_.task = dataclasses.replace(self.model_.task, loss=self.loss)
+
+    def _settings(self) -> tuple[Settings, int]:
+        """The checked settings, and a seed."""
+        settings, seed = Settings(**self.get_params(deep=False)), self.random_state
+        check_settings(settings)
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        return settings, checks.seed(seed)
+
+    def _train(self, backend: Backend, settings: Settings, seed: int, validation: Dataset | None) -> Self:
+        problem = prepare(backend, settings, seed, self._classifies, validation)
+        with backend.feeding(problem) as feeder:
+            ensemble = Ensemble(problem, feeder)
+            ensemble.run()
+        outcome = ensemble.finish()
+        self.model_, self.oof_rows_ = outcome.model, outcome.rows
+        self.oof_prediction_ = self._shaped(outcome.prediction)
+        return self
+
+    def _dataset(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        return Dataset(_table(X), self._target(y), sample_weight)
 
     def _target(self, y: Any) -> Array:
         if y is None:
@@ -231,21 +324,51 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return self.model_.predict(data, self.n_jobs)
 
 
-@_estimator
-class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Predicts a class for each row, or several labels if `y` is columns of 0 and 1."""
+@_documented
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class Classifier(ClassifierMixin, _Estimator, ClassSettings):  # type: ignore[misc]
+    """An ensemble of networks that predicts a class for each row of a raw table, with no tuning.
 
-    class_weight: ClassWeight = None
-    label_smoothing: float | None = None
+    If `y` is several columns of 0 and 1, it predicts each of those labels. A setting left at None is chosen
+    from the data, and one that is given applies to every network.
+
+    Parameters
+    ----------
+    <settings>
+
+    Attributes
+    ----------
+    <attributes>
+
+    Examples
+    --------
+    >>> rows = [{"size": size, "colour": colour} for size in range(60) for colour in ("red", "blue")]
+    >>> labels = ["small" if row["size"] < 30 else "large" for row in rows]
+    >>> model = Classifier(random_state=0).fit(rows, labels)
+    >>> model.predict([{"size": 50, "colour": "red"}]).tolist()
+    ['large']
+    """
 
     _classifies = True
 
-    def predict_proba(self, X: Any) -> Array:
-        """Calibrated probabilities, a column for each of `classes_`."""
+    def predict_proba(self, X: Any) -> "Array":
+        """Predict calibrated probabilities.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            A column for each of `classes_`.
+        """
         return self._predict(X)
 
     @property
-    def classes_(self) -> Array:
+    def classes_(self) -> "Array":
+        """The labels, in the order of the columns of `predict_proba`."""
         task: Any = self.model_.task
         return np.asarray(task.classes)
 
@@ -263,16 +386,46 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return column_or_1d(labels, warn=True) if labels.shape[1:] == (1,) else labels
 
 
-@_estimator
-class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """Predicts one or more values for each row: the mean, or with another `loss` the median or quantiles."""
+@_documented
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class Regressor(RegressorMixin, _Estimator, ValueSettings):  # type: ignore[misc]
+    """An ensemble of networks that predicts values for each row of a raw table, with no tuning.
 
-    quantiles: Sequence[float] | None = None
+    It finds the mean or, with another `loss`, the median or quantiles. A setting left at None is chosen from
+    the data, and one that is given applies to every network.
+
+    Parameters
+    ----------
+    <settings>
+
+    Attributes
+    ----------
+    <attributes>
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).uniform(0, 10, (300, 1))
+    >>> model = Regressor(random_state=0).fit(x, 2 * x[:, 0] + 1)
+    >>> round(float(model.predict([[5.0]])[0]))
+    11
+    """
 
     _classifies = False
 
-    def predict_quantiles(self, X: Any) -> Array:
-        """Shape (rows, quantiles), or (rows, targets, quantiles) if `y` was a matrix. They never cross."""
+    def predict_quantiles(self, X: Any) -> "Array":
+        """Predict the quantiles that the model was fitted with. They never cross.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray
+            Of shape (rows, quantiles), or (rows, targets, quantiles) if `y` was a matrix.
+        """
         prediction, task = self._predict(X), self.model_.task
         if not (isinstance(task, Values) and task.levels):
             raise ValueError("This model has no quantiles. Fit it with loss='quantile'.")
@@ -283,20 +436,11 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    def _options(self) -> Options:
-        options = super()._options()
-        if self.quantiles is None:
-            return options
-        if self.loss not in (None, "quantile"):
-            raise ValueError(f"quantiles go with loss='quantile', not {self.loss!r}.")
-        return dataclasses.replace(options, loss=losses.Quantile(self.quantiles))
-
 
 def from_model(model: Model) -> Classifier | Regressor:
     """The fitted estimator for a model from a file."""
-    saved = model.notes.get("parameters", {"loss": records.loss_to_json(model.task.loss)})
-    parameters = {name: _from_json(name, value) for name, value in saved.items()}
-    estimator = Classifier(**parameters) if isinstance(model.task, Classes) else Regressor(**parameters)
+    kind = Classifier if isinstance(model.task, Classes) else Regressor
+    estimator = kind(**{name: getattr(model.settings, name) for name in inspect.signature(kind).parameters})
     estimator.model_ = model
     return estimator
 
@@ -308,19 +452,3 @@ def _table(X: Any) -> Table:
     if not table.names:
         raise ValueError(f"X has 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required.")
     return table
-
-
-def _to_json(value: Any) -> Any:
-    if isinstance(value, losses.Loss):
-        return records.loss_to_json(value)
-    if isinstance(value, Mapping):
-        return {"items": list(value.items())}  # JSON would turn the keys into text.
-    if isinstance(value, np.random.RandomState):
-        return None
-    return value.tolist() if isinstance(value, np.ndarray) else value
-
-
-def _from_json(name: str, value: Any) -> Any:
-    if isinstance(value, dict):
-        return records.loss_from_json(value) if name == "loss" else dict(value["items"])
-    return tuple(value) if isinstance(value, list) else value

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.base import clone
 
 import thalweg
 
@@ -30,6 +31,20 @@ def test_the_model_is_the_one_that_python_trains(run, penguins):
     same = thalweg.Classifier(members=1, epochs=2, random_state=3, weight_decay=0.001, activation="tanh")
     expected = same.fit(x, penguins["species"]).predict_proba(x)
     np.testing.assert_array_equal(thalweg.load("m").predict_proba(x), expected)
+
+
+def test_a_clone_of_the_saved_model_refits_it(run, penguins):
+    run(f"{SPECIES} --hidden 9,4 --dropout 0.2 --drop island --class-weight Adelie=2 --seed 5 --out m")
+    loaded, x = thalweg.load("m"), penguins.drop("species")
+    again = clone(loaded).fit(x, penguins["species"])
+    np.testing.assert_array_equal(again.predict_proba(x), loaded.predict_proba(x))
+
+
+def test_every_setting_of_the_estimators_has_an_option(run):
+    shown = run("train --help").out
+    names = {*thalweg.Classifier().get_params(), *thalweg.Regressor().get_params()}
+    others = {"random_state": "seed", "n_jobs": "threads", "column_kinds": "kind"}
+    assert [name for name in names if f"--{others.get(name, name).replace('_', '-')} " not in shown] == []
 
 
 def test_values_are_learned_without_the_rows_that_lack_them(run):
@@ -146,7 +161,7 @@ def test_a_failed_run_leaves_the_old_model(run):
         (f"{SPECIES} --hidden 8,0", "--hidden"),
         (f"{SPECIES} --loss msee", "msee"),
         (f"{SPECIES} --loss mse", "line 2, column 'species': 'Adelie' is not a number"),
-        (f"{SPECIES} --loss mse --quantiles 0.5", "--quantiles goes with"),
+        (f"{SPECIES} --loss mse --quantiles 0.5", "--quantiles go with"),
         (f"{SPECIES} --kind year", "zip=category"),
         (f"{SPECIES} --drop species", "is the target"),
         (

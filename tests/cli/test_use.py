@@ -68,7 +68,7 @@ def test_evaluate_agrees_with_predict(run, penguins):
 
 def test_inspect(run):
     text = run("inspect species.thalweg").out
-    count = sum(state.parameters.size for state in thalweg.load("species.thalweg").model_.networks)
+    count = sum(each.state.parameters.size for each in thalweg.load("species.thalweg").model_.networks)
     stated = run("inspect species.thalweg --json").json["parameters"]
     assert 0.8 * count < stated <= count
     for part in ("loss cross_entropy", "category, 3 levels", "softmax", f"in all: {stated:,}", "accuracy"):

@@ -41,6 +41,23 @@ def test_the_same_seed_gives_the_same_model_on_any_number_of_threads(classifier,
     np.testing.assert_array_equal(again.predict_proba(penguins[0]), classifier.predict_proba(penguins[0]))
 
 
+def test_a_pickle_holds_no_private_class(classifier):
+    assert b"thalweg._" not in pickle.dumps(classifier)
+
+
+def test_a_pickle_keeps_a_custom_loss(penguins):
+    x = penguins[0].drop(columns="year")
+    model = Regressor(loss=losses.Custom(_squares), members=1, epochs=2).fit(x, penguins[0]["year"] - 2008)
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.permutation_importances(x, x["sex"].isna()) == model.permutation_importances(
+        x, x["sex"].isna()
+    )
+
+
+def _squares(raw, target):
+    return ((raw - target) ** 2).sum(axis=1), 2 * (raw - target)
+
+
 def test_pickle(classifier, penguins):
     classifier.predict(penguins[0])
     copy = pickle.loads(pickle.dumps(classifier))

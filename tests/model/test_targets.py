@@ -169,7 +169,7 @@ def test_a_time_limit_shortens_the_schedule_and_still_gives_a_model(penguins):
 def test_weight_decay_shrinks_the_parameters(penguins):
     def size(strength):
         model = Classifier(weight_decay=strength, **QUICK).fit(*penguins)
-        return losses.weight_decay([state.parameters for state in model.model_.networks], 1)
+        return losses.weight_decay([each.state.parameters for each in model.model_.networks], 1)
 
     assert size(1e-2) < 0.8 * size(0)
 

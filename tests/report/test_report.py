@@ -5,11 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from outcomes import outcome_of
 from thalweg import FNN, plots
 from thalweg._base import extras
-from thalweg._model.ensemble import Ensemble
-from thalweg._model.problem import Labelled, Problem
-from thalweg._model.recipe import Options
+from thalweg._model.dataset import Dataset
 from thalweg.report import render
 from thalweg.tables.table import as_table
 
@@ -19,11 +18,10 @@ ODD = ["<script>", "$x^$", "猫"]
 
 def page(y, classifies, images=False, **options):
     table = None if images else as_table(pl.DataFrame(dict(zip(ODD, [X, X**2, -X], strict=True))))
-    given = Labelled(np.tile(X[:, None, None], (1, 2, 2)) if images else table, y)
-    options = Options(members=2, epochs=5, random_state=0, n_jobs=1, **options)
-    ensemble = Ensemble(Problem.prepare(given, classifies, options, validation=given))
-    ensemble.run()
-    text = render(ensemble.finish(), title=ODD[0], target_name="$a^$, b", data=table)
+    given = Dataset(np.tile(X[:, None, None], (1, 2, 2)) if images else table, y)
+    outcome = outcome_of(given, classifies, given, members=2, epochs=5, n_jobs=1, **options)
+    outcome.model.target_names = ["$a^$", "b"][: outcome.target.shape[1]]
+    text = render(outcome, title=ODD[0])
     assert len(text) < 500_000
     assert "<script" not in text
     return text

@@ -12,7 +12,7 @@ from thalweg._format.container import FORMAT_VERSION
 FOLDER = Path(__file__).parent
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 @pytest.mark.parametrize("kind", ["network", "classifier", "regressor", "images"])
 def test_a_stored_model_predicts_as_it_did(kind, version):
     record = json.loads((FOLDER / f"{kind}-{version}.json").read_text())

@@ -14,7 +14,7 @@ from thalweg._base.atomic import write_atomically
 from thalweg._base.checks import Array
 from thalweg._format.migrations import migrate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LONGEST_METADATA = 2**24  # safetensors limits its header, so longer JSON is kept as a tensor of bytes.
 _OVERFLOW = "metadata"
 FilePath = str | os.PathLike[str]

@@ -1,43 +1,67 @@
-"""A network's parts to and from the settings and arrays of a model file."""
+"""A model's parts to and from the JSON and the named arrays of a model file."""
 
-import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import numpy as np
 
 from thalweg import losses
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
-from thalweg._engine.layers.embedding import Embedding
 from thalweg._engine.state import State
 from thalweg._format.container import Contents
-from thalweg._training.history import Epoch, History
+from thalweg._training.history import History
+
+_Record = TypeVar("_Record")
+_Counter = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]  # It must fit a kernel's integers.
+loss_from_json = losses.from_json
 
 
 def loss_to_json(loss: losses.Loss) -> dict[str, Any]:
-    settings = {"link": loss.link} if isinstance(loss, losses.Custom) else dataclasses.asdict(loss)
-    return {"name": loss.name, **settings}
+    return loss.to_json()
 
 
-def loss_from_json(described: Mapping[str, Any]) -> losses.Loss:
-    settings = {key: value for key, value in described.items() if key != "name"}
-    if described["name"] == losses.Custom.name:
-        return losses.Custom(None, **settings)
-    return checks.choose("loss", described["name"], losses.LOSSES)(**settings)
+class _StateRecord(msgspec.Struct):
+    architecture: Architecture
+    dtype: str
+    seed: _Counter
+    family: str
+    steps: _Counter
+    epochs: _Counter
+
+
+def pack(record: Any, tensors: dict[str, Array]) -> Any:
+    """Nested dataclasses in JSON's types. Their arrays and networks are added to `tensors`."""
+
+    def stand_in(value: Any) -> Any:
+        name = str(len(tensors))
+        if isinstance(value, State):
+            settings, arrays = state_to_contents(value, f"{name}.")
+            tensors.update(arrays)
+            return {"prefix": f"{name}.", **settings}
+        if isinstance(value, np.ndarray):
+            tensors[name] = value
+            return name
+        return value.item()
+
+    return msgspec.to_builtins(record, enc_hook=stand_in)
+
+
+def unpack(packed: Any, kind: type[_Record], tensors: Mapping[str, Array]) -> _Record:
+    """The inverse of `pack`, with every value checked against its annotation."""
+
+    def fetch(wanted: Any, stand_in: Any) -> Any:
+        if wanted is State:
+            return state_from_contents(stand_in, tensors, stand_in["prefix"])
+        return tensors[stand_in]
+
+    return msgspec.convert(packed, kind, dec_hook=fetch)
 
 
 def history_from_json(described: Mapping[str, Any]) -> History:
-    epochs = [
-        Epoch(int(number), float(loss), float(penalty), None if held is None else float(held), float(seconds))
-        for number, loss, penalty, held, seconds in described["epochs"]
-    ]
-    return History(**{**described, "epochs": epochs})
-
-
-def _counter(name: str, value: Any) -> int:
-    if checks.whole_number(name, value, 0) >= 2**63:
-        raise ValueError(f"{name} is too large for a kernel's integers")
-    return int(value)
+    return unpack(described, History, {})
 
 
 def _buffers(state: State) -> dict[str, Array]:
@@ -51,29 +75,24 @@ def _buffers(state: State) -> dict[str, Array]:
 
 
 def state_to_contents(state: State, prefix: str = "") -> Contents:
-    settings = {
-        "architecture": dataclasses.asdict(state.architecture),
-        "dtype": state.parameters.dtype.name,
-        **{name: getattr(state, name) for name in ("seed", "family", "steps", "epochs")},
-    }
-    return Contents(settings, {prefix + name: view for name, view in _buffers(state).items()})
+    dtype = state.parameters.dtype.name
+    record = _StateRecord(state.architecture, dtype, state.seed, state.family, state.steps, state.epochs)
+    return Contents(pack(record, {}), {prefix + name: view for name, view in _buffers(state).items()})
 
 
 def state_from_contents(settings: Mapping[str, Any], tensors: Mapping[str, Array], prefix: str = "") -> State:
-    described = settings["architecture"]
-    embedding = described["embedding"] and Embedding(**described["embedding"])
-    architecture = Architecture(**{**described, "embedding": embedding})
-    dtype = checks.choose("dtype", settings["dtype"], checks.PRECISIONS)
+    record = unpack(settings, _StateRecord, {})
+    dtype = checks.choose("dtype", record.dtype, checks.PRECISIONS)
     # Sizes are checked before anything is allocated on the metadata's word.
-    for part in ("", "first.", "second.") if settings["family"] else ("",):
-        for name, shape in architecture.shapes.items():
+    for part in ("", "first.", "second.") if record.family else ("",):
+        for name, shape in record.architecture.shapes.items():
             tensor = tensors[prefix + part + name]
             if (tensor.shape, tensor.dtype) != (shape, dtype):
                 raise ValueError(f"{name} should be {dtype} {shape}, but is {tensor.dtype} {tensor.shape}")
-    state = State(architecture, dtype, _counter("seed", settings["seed"]))
-    if settings["family"]:
-        state.moments_for(settings["family"])
-    state.steps, state.epochs = (_counter(name, settings[name]) for name in ("steps", "epochs"))
+    state = State(record.architecture, dtype, record.seed)
+    if record.family:
+        state.moments_for(record.family)
+    state.steps, state.epochs = record.steps, record.epochs
     for name, view in _buffers(state).items():
         view[...] = tensors[prefix + name]
     return state

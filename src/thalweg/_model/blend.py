@@ -63,13 +63,5 @@ def fit_blend(task: Task, raws: Array, target: Array, weights: Array | None) -> 
         lambda logs: rows * loss(shared(logs)) / unit + _PULL_TO_EQUAL * float(logs @ logs), kinds, 4
     )
     blend = Blend(shared(logs), zero)
-    if isinstance(task, Classes) or not task.levels:
-        return blend
-    # Shift each quantile until the right share of held-out targets lies below it.
-    residuals = task.loss.shape_target(task.scale(target), outputs) - blend.apply(raws)
-    levels = np.resize(task.levels, outputs)
-    shifts = [
-        np.quantile(column, level, weights=weights, method="inverted_cdf")
-        for column, level in zip(residuals.T, levels, strict=True)
-    ]
-    return Blend(blend.weights, np.array(shifts))
+    offset = task.loss.offset_for(blend.apply(raws), task.scale(target), weights)
+    return blend if offset is None else Blend(blend.weights, offset)

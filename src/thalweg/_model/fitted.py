@@ -9,13 +9,42 @@ import numpy as np
 
 from thalweg._base import checks
 from thalweg._base.checks import Array
+from thalweg._engine.architecture import Architecture
 from thalweg._engine.predictor import Predictor
 from thalweg._engine.state import State
 from thalweg._format import container, records
-from thalweg._model.inputs import ImageInputs, Inputs, TableInputs
+from thalweg._model.dataset import require_same_rows
+from thalweg._model.inputs import Inputs, unpack_inputs
+from thalweg._model.recipe import Design
 from thalweg._model.scores import scores, task_loss
+from thalweg._model.settings import settings_from_json, settings_to_json
 from thalweg._model.task import Task, task_from_json
+from thalweg._settings import Settings
 from thalweg._training.history import History
+
+_PLAIN_FIELDS: dict[str, Any] = {
+    "held_out_scores": dict[str, int | float],
+    "baseline_scores": dict[str, int | float],
+    "target_names": list[str],
+    "weight_name": str | None,
+}
+
+
+@dataclasses.dataclass(eq=False)
+class Network:
+    state: State
+    weight: float
+    history: History
+    design: Design | None = None
+    """How it was trained. Format 1 did not say."""
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.state.architecture
+
+    @functools.cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.architecture, self.state.parameters, "identity")
 
 
 @dataclasses.dataclass(eq=False)
@@ -24,22 +53,26 @@ class Model:
 
     inputs: Inputs
     task: Task
-    networks: list[State]
-    weights: list[float]
+    networks: list[Network]
     offset: Array
-    histories: list[History]
+    settings: Settings
     held_out_scores: dict[str, float]
     baseline_scores: dict[str, float]
     """Of always giving the best constant answer, on the same rows."""
-    notes: dict[str, Any] = dataclasses.field(default_factory=dict)
-    """JSON-safe facts for whoever made the model, such as the target's name."""
+    target_names: list[str]
+    """Empty unless the target was read from a file, like `weight_name`."""
+    weight_name: str | None
+
+    @property
+    def histories(self) -> list[History]:
+        return [network.history for network in self.networks]
 
     def raw(self, x: Array, n_jobs: int | None = None) -> Array:
         """The raw outputs for rows of features."""
         raw = np.empty((len(x), self.task.outputs))
         raw[...] = self.offset
-        for predictor, weight in zip(self._predictors, self.weights, strict=True):
-            raw += weight * predictor.many(x, n_jobs)
+        for network in self.networks:
+            raw += network.weight * network.predictor.many(x, n_jobs)
         return raw
 
     def predict(self, data: Any, n_jobs: int | None = None) -> Array:
@@ -72,72 +105,46 @@ class Model:
 
     def hidden_features(self, data: Any, n_jobs: int | None = None) -> Array:
         """The last hidden layer of the network that counts most."""
-        state = self.networks[int(np.argmax(self.weights))]
+        state = max(self.networks, key=lambda network: network.weight).state
         if state.architecture.depth < 2:
             raise ValueError("This model has no hidden layer.")
         predictor = Predictor(state.architecture, state.parameters, "identity", state.architecture.depth - 1)
         return predictor.many(self.inputs.transform(data), n_jobs)
 
-    def save(self, path: container.FilePath) -> None:
-        inputs, tensors = self.inputs.to_contents()
-        networks = [
-            records.state_to_contents(state, f"network.{index}.") for index, state in enumerate(self.networks)
-        ]
-        settings = {
-            **inputs,
+    def to_contents(self) -> container.Contents:
+        tensors: dict[str, Array] = {}
+        record = {
+            "inputs": self.inputs.pack(tensors),
             "task": self.task.to_json(),
-            "networks": [network.settings for network in networks],
+            "networks": records.pack(self.networks, tensors),
             "offset": self.offset.tolist(),
-            "histories": [dataclasses.asdict(history) for history in self.histories],
-            **{
-                name: getattr(self, name)
-                for name in ("weights", "held_out_scores", "baseline_scores", "notes")
-            },
+            "settings": settings_to_json(vars(self.settings)),
+            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
         }
-        for network in networks:
-            tensors |= network.tensors
-        container.write(path, "model", container.Contents(settings, tensors))
+        return container.Contents(record, tensors)
 
     @classmethod
     def from_contents(cls, contents: container.Contents) -> Self:
-        settings, tensors = contents
-        inputs = (ImageInputs if "images" in settings else TableInputs).from_contents(contents)
-        task = task_from_json(settings["task"])
-        networks = [
-            records.state_from_contents(each, tensors, f"network.{index}.")
-            for index, each in enumerate(settings["networks"])
-        ]
-        shapes = {(state.architecture.inputs, state.architecture.outputs) for state in networks}
-        if shapes != {(inputs.width, task.outputs)} or len(networks) != len(settings["weights"]):
+        record, tensors = contents
+        inputs, task = unpack_inputs(record["inputs"], tensors), task_from_json(record["task"])
+        networks = records.unpack(record["networks"], list[Network], tensors)
+        shapes = {(network.architecture.inputs, network.architecture.outputs) for network in networks}
+        if shapes != {(inputs.width, task.outputs)}:
             raise ValueError("the networks do not fit the columns and the target")
         task.loss.check_outputs(task.outputs)
-        offset, weights = (
-            np.array(settings["offset"], float).reshape(task.outputs),
-            list(map(float, settings["weights"])),
-        )
+        offset = np.array(record["offset"], float).reshape(task.outputs)
+        weights = [network.weight for network in networks]
         checks.require_within("A network's weight", np.r_[offset, weights], checks.FLOAT64)
-        histories = list(map(records.history_from_json, settings["histories"]))
-        facts = (dict(settings[name]) for name in ("held_out_scores", "baseline_scores", "notes"))
-        return cls(inputs, task, networks, weights, offset, histories, *facts)
+        plain = {name: records.unpack(record[name], kind, {}) for name, kind in _PLAIN_FIELDS.items()}
+        return cls(inputs, task, networks, offset, settings_from_json(record["settings"]), **plain)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_predictors"}
-
-    @functools.cached_property
-    def _predictors(self) -> list[Predictor]:
-        return [Predictor(state.architecture, state.parameters, "identity") for state in self.networks]
+    def save(self, path: container.FilePath) -> None:
+        container.write(path, "model", self.to_contents())
 
     def _features_for(self, data: Any, target: Array) -> Array:
         x = self.inputs.transform(data)
         require_same_rows(len(x), len(target))
         return x
-
-
-def require_same_rows(inputs: int, targets: int) -> None:
-    if inputs != targets or not inputs:
-        raise ValueError(
-            f"There are {inputs} rows of inputs and {targets} targets; they must match, and not be 0."
-        )
 
 
 def permutation_importances(

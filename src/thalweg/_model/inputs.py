@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from thalweg._base import checks
 from thalweg._base.checks import Array
-from thalweg._format.container import Contents
+from thalweg._format import records
 from thalweg._model.features import Features
+from thalweg._settings import Settings
 from thalweg.tables.schema import Schema
-from thalweg.tables.table import as_table
+from thalweg.tables.table import Table, as_table
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -22,14 +24,13 @@ class TableInputs:
 
     @classmethod
     def learn(
-        cls, data: Any, kinds: Mapping[str, str] | None, rng: np.random.Generator
+        cls, table: Table, settings: Settings, rng: np.random.Generator, *, is_sample: bool = False
     ) -> tuple[Self, Array]:
         """What the training rows show, and their features."""
-        table = as_table(data)
-        schema = Schema.learn(table, kinds=kinds)
+        schema = Schema.learn(table, kinds=settings.column_kinds)
         encoded = schema.encode(table)
         features = Features.learn(*encoded, rng)
-        return cls(schema, features), features.transform(*encoded)
+        return cls(_of_sample(schema) if is_sample else schema, features), features.transform(*encoded)
 
     @property
     def width(self) -> int:
@@ -45,18 +46,8 @@ class TableInputs:
         ]
         return {column.name: np.flatnonzero(names == column.name) for column in self.schema.columns}
 
-    def to_contents(self) -> Contents:
-        tensors = {f"features.{name}": array for name, array in dataclasses.asdict(self.features).items()}
-        return Contents({"schema": self.schema.to_json()}, tensors)
-
-    @classmethod
-    def from_contents(cls, contents: Contents) -> Self:
-        schema = Schema.from_json(contents.settings["schema"])
-        features = Features(
-            *(contents.tensors[f"features.{field.name}"] for field in dataclasses.fields(Features))
-        )
-        features.check(len(schema.number_names), schema.level_counts)
-        return cls(schema, features)
+    def pack(self, tensors: dict[str, Array]) -> dict[str, Any]:
+        return {"schema": self.schema.to_json(), "features": records.pack(self.features, tensors)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,16 +80,31 @@ class ImageInputs:
     def groups(self) -> dict[str, Array]:
         return {}
 
-    def to_contents(self) -> Contents:
-        return Contents({"images": dataclasses.asdict(self)}, {})
+    def pack(self, tensors: dict[str, Array]) -> dict[str, Any]:
+        return {"images": records.pack(self, tensors)}
 
-    @classmethod
-    def from_contents(cls, contents: Contents) -> Self:
-        described = contents.settings["images"]
-        shape = tuple(checks.whole_number("An image's side", side) for side in described["shape"])
-        return cls(
-            shape, float(described["centre"]), checks.number("scale", described["scale"], positive=True)
-        )
+    def __post_init__(self) -> None:
+        checks.whole_number("An image's side", min(self.shape, default=1))
+        checks.number("scale", self.scale, positive=True)
 
 
 Inputs = TableInputs | ImageInputs
+
+
+def unpack_inputs(record: Mapping[str, Any], tensors: Mapping[str, Array]) -> Inputs:
+    if "images" in record:
+        return records.unpack(record["images"], ImageInputs, tensors)
+    schema, features = (
+        Schema.from_json(record["schema"]),
+        records.unpack(record["features"], Features, tensors),
+    )
+    features.check(len(schema.number_names), schema.level_counts)
+    return TableInputs(schema, features)
+
+
+def _of_sample(schema: Schema) -> Schema:
+    columns = (
+        dataclasses.replace(each, description=re.sub(r"[\d,]+ missing$", "some missing", each.description))
+        for each in schema.columns
+    )
+    return dataclasses.replace(schema, columns=tuple(columns))

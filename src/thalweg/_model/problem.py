@@ -1,30 +1,21 @@
-"""A user's data and options, checked and encoded for training."""
+"""The one route from rows and settings to what training needs."""
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from thalweg._base import checks
 from thalweg._base.checks import Array
-from thalweg._model.fitted import require_same_rows
+from thalweg._model.backend import Backend
+from thalweg._model.dataset import Dataset, require_same_rows
 from thalweg._model.inputs import ImageInputs, Inputs, TableInputs
-from thalweg._model.recipe import Options
+from thalweg._model.settings import chosen_loss
 from thalweg._model.task import Classes, Task, Values
+from thalweg._settings import ClassWeight, Settings
 from thalweg.tables.table import Table
 from thalweg.tables.target import match_labels
-
-ClassWeight = str | Mapping[Any, float] | None
-
-
-class Labelled(NamedTuple):
-    """A table or an array of images, with its target."""
-
-    data: Any
-    y: ArrayLike
-    sample_weight: ArrayLike | None = None
 
 
 class Part(NamedTuple):
@@ -40,64 +31,73 @@ class Part(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Problem:
-    options: Options
+    settings: Settings
     seed: int
     inputs: Inputs
     task: Task
+    constant: Array
+    """The raw output that suits all rows best."""
     training: Part
+    """If the rows are streamed, a sample of them."""
     validation: Part | None
+    scored: Dataset
+    """What scores are measured on: the validation data if there is any, or else the training data."""
     rows: Array
-    """Where the rows that count stand in the validation data if given, or else the training data."""
-
-    @classmethod
-    def prepare(
-        cls,
-        training: Labelled,
-        classifies: bool,
-        options: Options,
-        *,
-        validation: Labelled | None = None,
-        class_weight: ClassWeight = None,
-        kinds: Mapping[str, str] | None = None,
-    ) -> Self:
-        """Everything is learned from the training rows whose weight is not 0."""
-        seed = checks.seed(options.random_state)
-        training, rows = _without_weightless(training)
-        if len(rows) < 2:
-            raise ValueError(
-                "Training needs at least two rows, one of them to hold out, but there is 1 sample."
-            )
-        task = (Classes if classifies else Values).learn(training.y, options.loss)
-        inputs: Inputs
-        if isinstance(training.data, Table):
-            inputs, x = TableInputs.learn(training.data, kinds, np.random.default_rng([seed, 0]))
-        else:
-            inputs, x = ImageInputs.learn(training.data)
-        target = task.encode(training.y)
-        by_class = class_weights(task, target, training.sample_weight, class_weight)
-        held = None
-        if validation is not None:
-            validation, rows = _without_weightless(validation)
-            locate = (
-                validation.data.locate if isinstance(validation.data, Table) else "validation row {}".format
-            )
-            held = _weigh(
-                inputs.transform(validation.data), task.encode(validation.y, locate), validation, by_class
-            )
-        return cls(options, seed, inputs, task, _weigh(x, target, training, by_class), held, rows)
+    """Where the rows that count stand in `scored`."""
+    is_sampled: bool
+    target_names: list[str]
+    weight_name: str | None
 
 
-def _without_weightless(given: Labelled) -> tuple[Labelled, Array]:
-    y = np.asarray(given.y)
-    require_same_rows(len(given.data), len(y) if y.ndim else 0)
-    if given.sample_weight is None:
-        return given, np.arange(len(y))
-    weights = checks.as_weights(given.sample_weight, len(y), checks.FLOAT64)
+def prepare(
+    backend: Backend, settings: Settings, seed: int, classifies: bool, validation: Dataset | None = None
+) -> Problem:
+    """Everything is learned from the training rows whose weight is not 0."""
+    training, y, rows = _without_weightless(backend.dataset, classifies)
+    if len(rows) < 2:
+        raise ValueError("Training needs at least two rows, one of them to hold out, but there is 1 sample.")
+    task = (Classes if classifies else Values).learn(y, chosen_loss(settings))
+    inputs: Inputs
+    if isinstance(training.inputs, Table):
+        rng = np.random.default_rng([seed, 0])
+        inputs, x = TableInputs.learn(training.inputs, settings, rng, is_sample=backend.is_sampled)
+    else:
+        inputs, x = ImageInputs.learn(training.inputs)
+    target = task.encode(y, training.locate)
+    by_class = class_weights(task, target, training.weights, settings.class_weight)
+    part, held, scored = _weigh(x, target, training.weights, by_class), None, validation or backend.held_out()
+    if scored is not None:
+        given, y, rows = _without_weightless(scored, classifies)
+        locate = given.locate if given.target_names else "validation row {}".format
+        held = _weigh(inputs.transform(given.inputs), task.encode(y, locate), given.weights, by_class)
+    constant = task.best_constant(task.scale(target), part.weights)
+    return Problem(
+        settings,
+        seed,
+        inputs,
+        task,
+        constant,
+        part,
+        held,
+        scored or backend.dataset,
+        rows,
+        backend.is_sampled,
+        training.target_names,
+        training.weight_name,
+    )
+
+
+def _without_weightless(given: Dataset, classifies: bool) -> tuple[Dataset, Array, Array]:
+    """The rows that count, their answers, and where they stood."""
+    y = np.asarray(given.y(classifies))
+    require_same_rows(len(given), len(y) if y.ndim else 0)
+    if given.weights is None:
+        return given, y, np.arange(len(y))
+    weights = checks.as_weights(given.weights, len(y), checks.FLOAT64)
     rows = np.flatnonzero(weights)
     if len(rows) == len(y):
-        return Labelled(given.data, y, weights), rows
-    data = given.data.take(rows) if isinstance(given.data, Table) else given.data[rows]
-    return Labelled(data, y[rows], weights[rows] / weights[rows].mean()), rows
+        return dataclasses.replace(given, weights=weights), y, rows
+    return dataclasses.replace(given, weights=weights / weights[rows].mean()).take(rows), y[rows], rows
 
 
 def class_weights(task: Task, target: Array, weights: Any, class_weight: ClassWeight) -> Array | None:
@@ -116,8 +116,7 @@ def class_weights(task: Task, target: Array, weights: Any, class_weight: ClassWe
     return by_class
 
 
-def _weigh(x: Array, target: Array, given: Labelled, by_class: Array | None) -> Part:
-    weights: Any = given.sample_weight
+def _weigh(x: Array, target: Array, weights: Any, by_class: Array | None) -> Part:
     if by_class is not None:
         weights = by_class[target[:, 0]] * (1 if weights is None else weights)
     return Part(x, target, None if weights is None else weights / weights.mean())

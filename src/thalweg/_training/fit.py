@@ -1,10 +1,11 @@
 """A fit in plain Python: epochs, validation, stopping and keeping the best weights."""
 
+import copy
 import math
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from thalweg._engine.measure import LossMeter, validation_meter
 from thalweg._engine.state import State
 from thalweg._engine.trainer import Progress, Trainer
 from thalweg._training.history import Epoch, History
-from thalweg.losses import Custom, Loss
+from thalweg.losses import Loss
 from thalweg.optimizers import Optimizer
 from thalweg.schedules import Cosine
 
@@ -25,7 +26,27 @@ _EPOCHS_TO_AVERAGE_IN_FULL = 32
 
 
 class DivergenceError(ArithmeticError):
-    """The loss ran away or stopped being finite."""
+    """The loss ran away or stopped being finite.
+
+    The message names the epoch and suggests a lower learning rate. The weights are put back as they were
+    before the fit, or at the best epoch if that was being kept.
+
+    Examples
+    --------
+    >>> from thalweg import FNN, DivergenceError
+    >>> try:
+    ...     FNN([1, 8, 1], random_state=0).fit([0, 1], [0, 1], learning_rate=1e12)
+    ... except DivergenceError as error:
+    ...     print(str(error)[:17])
+    Training diverged
+    """
+
+
+class Multipliers(NamedTuple):
+    """Of the plan's learning rate and decoupled decay, for one array of parameters."""
+
+    rate: float
+    decoupled_decay: float
 
 
 @dataclass(frozen=True)
@@ -42,9 +63,13 @@ class Plan:
     keep_best: bool = False
     time_limit: float | None = None
     n_jobs: int | None = None
+    precision: str | None = None
     bfloat16: bool = False
     averaging: float = 0.0
     """Validate and keep a running mean of the epochs' weights, of which each epoch leaves this share."""
+    multipliers: Mapping[str, Multipliers] = field(default_factory=dict)
+    annealed_decay: float | None = None
+    """If given, the decoupled decay. It and the dropout then fall to nothing over the second half."""
 
     def __post_init__(self) -> None:
         checks.whole_number("epochs", self.epochs)
@@ -56,6 +81,36 @@ class Plan:
             checks.whole_number("patience", self.patience)
         if self.time_limit is not None:
             checks.number("time_limit", self.time_limit, positive=True)
+
+
+def trainer_for(state: State, loss: Loss, plan: Plan, examples: Examples) -> Trainer:
+    """A trainer that steps `state` by the plan. Its schedule is still to be set."""
+    trainer = Trainer(
+        state.architecture,
+        state.parameters,
+        state.moments_for(plan.optimizer.family),
+        loss,
+        plan.optimizer,
+        min(int(plan.batch_size), len(examples)),
+        n_jobs=plan.n_jobs,
+        precision="bfloat16" if plan.bfloat16 else plan.precision,
+        sparse=isinstance(examples.x, SparseRows),
+    )
+    trainer.bind(examples)
+    trainer.set_seed(state.seed)
+    trainer.set_dropout(plan.dropout)
+    trainer.set_weight_decay(plan.weight_decay)
+    for name, (rate, decoupled_decay) in plan.multipliers.items():
+        trainer.set_multipliers(name, rate=rate, decoupled_decay=decoupled_decay)
+    return trainer
+
+
+def anneal(trainer: Trainer, plan: Plan, done: float) -> None:
+    """Set dropout and decay for when this share of the fit is `done`, so that its end can fit closely."""
+    if plan.annealed_decay is not None:
+        share = (1 + math.cos(math.pi * max(0.0, 2 * done - 1))) / 2
+        trainer.set_dropout(plan.dropout * share)
+        trainer.set_decoupled_decay(plan.annealed_decay * share)
 
 
 class Feed:
@@ -70,6 +125,15 @@ class Feed:
         if fit.plan.shuffle:
             fit.trainer.shuffle(fit.state.seed, number)
         return fit.trainer.run(first_step)
+
+
+class Snapshot(NamedTuple):
+    """All that a fit needs to go on from the end of an epoch. A finished one needs only `kept`."""
+
+    history: History
+    kept: State
+    state: State | None = None
+    averaged: State | None = None
 
 
 class Fit:
@@ -87,38 +151,48 @@ class Fit:
         validation: Examples | None,
         feed: Feed | None = None,
     ) -> None:
-        self.state, self.plan, self.history = state, plan, History(int(plan.epochs))
-        self._loss, self._examples, self._feed = loss, examples, feed or Feed()
-        self.judged = state.copy() if plan.averaging else state
-        self._meter = validation and validation_meter(self.judged, loss, validation, plan.n_jobs)
-        self.trainer = trainer = Trainer(
-            state.architecture,
-            state.parameters,
-            state.moments_for(plan.optimizer.family),
-            loss,
-            plan.optimizer,
-            min(int(plan.batch_size), len(examples)),
-            n_jobs=plan.n_jobs,
-            bfloat16=plan.bfloat16,
-            sparse=isinstance(examples.x, SparseRows),
-        )
-        trainer.bind(examples)
-        trainer.set_dropout(plan.dropout)
+        self.state, self.loss, self.plan, self.history = state, loss, plan, History(int(plan.epochs))
+        self._examples, self._feed = examples, feed or Feed()
+        self._averaged = state.copy() if plan.averaging else state
+        self._meter = validation and validation_meter(self._averaged, loss, validation, plan.n_jobs)
+        self.trainer = trainer_for(state, loss, plan, examples)
         self._first_step = state.steps
         self.plan_epochs(int(plan.epochs))
-        trainer.job.set(weight_decay=plan.weight_decay, seed=state.seed)
-        self.kept = state.copy()
+        self._kept = state.copy()
         """The state to fall back on: the best epoch's if that is being kept, or else the first."""
         self._tolerated, self._began = _RUNAWAY, time.monotonic()
-        self.deadline = self._began + (plan.time_limit or math.inf)
-        """Another thread may bring this forward to stop the fit."""
+        self._deadline = self._began + (plan.time_limit or math.inf)
+        self.is_cancelled = False
+
+    @property
+    def done(self) -> float:
+        """The share of the planned epochs that have ended."""
+        return len(self.history) / self.history.planned_epochs
 
     def plan_epochs(self, epochs: int) -> None:
         """Stretch the schedule over this many epochs, counted from the start of the fit."""
         self.history.planned_epochs, steps = epochs, epochs * self._feed.batches(self)
-        self.trainer.job.set(
-            course=self.plan.schedule.course(self.plan.learning_rate, self._first_step, steps)
-        )
+        self.trainer.set_schedule(self.plan.schedule, self.plan.learning_rate, self._first_step, steps)
+
+    def stop_at(self, deadline: float) -> None:
+        """End the fit, as at a time limit, once `time.monotonic` passes this."""
+        self._deadline = min(self._deadline, deadline)
+
+    def cancel(self) -> None:
+        """End the fit at its next pause. Any thread may call this."""
+        self.is_cancelled = True
+
+    def snapshot(self) -> Snapshot:
+        history, kept = copy.deepcopy(self.history), self._kept.copy()
+        if history.stopped != "running":
+            return Snapshot(history, kept)
+        return Snapshot(history, kept, self.state.copy(), self._averaged.copy())
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.history = snapshot.history
+        self._kept.take(snapshot.kept)
+        self.state.take(snapshot.state or snapshot.kept)
+        self._averaged.take(snapshot.averaged or snapshot.kept)
 
     def run(self, callback: Callable[[Epoch], object] | None = None) -> History:
         history = self.history
@@ -126,7 +200,9 @@ class Fit:
             with self.trainer:
                 while history.stopped == "running":
                     self._epoch()
-                    if callback and callback(history.epochs[-1]) in (True,) and history.stopped == "running":
+                    answer = callback(history.epochs[-1]) if callback else None
+                    # Only True stops it, as a callback that logs may return anything.
+                    if (answer is True or answer is np.True_) and history.stopped == "running":
                         history.stopped = "callback"
         except DivergenceError:
             history.stopped = "diverged"
@@ -135,30 +211,29 @@ class Fit:
             if history.stopped == "running":
                 history.stopped = "interrupted"
             if history.stopped == "diverged" or (self.plan.keep_best and history.best_epoch):
-                self.state.take(self.kept)
+                self.state.take(self._kept)
         return history
 
     def _epoch(self) -> None:
         state, plan, history = self.state, self.plan, self.history
         first_step, out_of_time = state.steps, False
         state.epochs += 1
+        anneal(self.trainer, plan, self.done)
         for progress in self._feed.epoch(self, state.epochs - 1, first_step):
             state.steps = first_step + progress.steps
             self._check(progress.loss, progress.penalty)
-            if out_of_time := time.monotonic() >= self.deadline:
+            if out_of_time := self.is_cancelled or time.monotonic() >= self._deadline:
                 break
         number = len(history.epochs) + 1
         is_last = number >= history.planned_epochs and progress.steps == self._feed.batches(self)
         if not all_finite(state.parameters):
             raise self._divergence("the weights stopped being finite")
-        if (is_last or out_of_time) and max(
-            state.parameters.max(), -state.parameters.min()
-        ) > _SUSPECT_WEIGHT:
+        if (is_last or out_of_time) and _largest_size(state.parameters) > _SUSPECT_WEIGHT:
             self._check(self._measure(state))  # No later batch will show what the last step did.
         if plan.averaging:
             # In a short fit each epoch is a long way on, and the mean must not lag behind.
             left = plan.averaging ** max(1, _EPOCHS_TO_AVERAGE_IN_FULL / history.planned_epochs)
-            self.judged.parameters += (1 - left) * (state.parameters - self.judged.parameters)
+            self._averaged.parameters += (1 - left) * (state.parameters - self._averaged.parameters)
         validation_loss = self._validate(number) if self._meter else None
         seconds = time.monotonic() - self._began
         history.epochs.append(Epoch(number, progress.loss, progress.penalty, validation_loss, seconds))
@@ -181,7 +256,7 @@ class Fit:
         )
         if loss < lowest:
             if self.plan.keep_best:
-                self.kept.take(self.judged)
+                self._kept.take(self._averaged)
             history.best_epoch = number
         return loss
 
@@ -189,9 +264,9 @@ class Fit:
         """Raise if training has diverged. A large loss alone is no proof: the targets may be large."""
         if loss <= self._tolerated and math.isfinite(loss + penalty):
             return
-        start = self._measure(self.kept)
+        start = self._measure(self._kept)
         if not math.isfinite(start):
-            self.state.take(self.kept)
+            self.state.take(self._kept)
             raise OverflowError(f"The loss is not finite even before training. {self._advice('x and y')}")
         if not math.isfinite(loss + penalty):
             raise self._divergence("the loss stopped being finite")
@@ -202,13 +277,13 @@ class Fit:
 
     def _advice(self, data: str) -> str:
         return (
-            "Check the custom loss."
-            if isinstance(self._loss, Custom)
-            else f"Check {data}: scale them, or use float64."
+            f"Check {data}: scale them, or use float64."
+            if self.loss.is_compiled
+            else "Check the custom loss."
         )
 
     def _measure(self, state: State) -> float:
-        return LossMeter(state, self._loss, self._examples, self.plan.n_jobs)()
+        return LossMeter(state, self.loss, self._examples, self.plan.n_jobs)()
 
     def _divergence(self, symptom: str) -> DivergenceError:
         best = self.plan.keep_best and self.history.best_epoch
@@ -217,3 +292,7 @@ class Fit:
             f"Try a learning rate below {self.plan.learning_rate:g}. "
             f"The weights are back as they were {f'after epoch {best}' if best else 'before this fit'}."
         )
+
+
+def _largest_size(values: checks.Array) -> float:
+    return float(max(values.max(), -values.min()))  # `abs` would copy them all.

@@ -1,12 +1,12 @@
 """The commands and their arguments. Each imports its work when called, which keeps `--help` quick."""
 
-import inspect
 from typing import Annotated, Any
 
 import typer
 
+import thalweg
+from thalweg.cli import request
 from thalweg.cli.arguments import DataFile, Json, Labels, ModelFile, Threads, Weight, option
-from thalweg.cli.request import Request
 
 app = typer.Typer(
     help="Train feed-forward networks on tables and images, judge them, and put them to use.",
@@ -21,9 +21,7 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"thalweg {version('thalweg')}")
+        print(f"thalweg {thalweg.__version__}")
         raise typer.Exit
 
 
@@ -39,13 +37,14 @@ def _before_any_command(
 def _train(**options: Any) -> None:
     from thalweg.cli.train import train
 
-    train(Request(**options))
+    train(*request.parse(options))
 
 
-# Typer reads a function's signature; lending it the record's declares each option once.
-vars(_train).update(__signature__=inspect.signature(Request))
-_train.__annotations__ = Request.__annotations__
-app.command("train", help=Request.__doc__)(_train)
+# Typer reads a function's signature, and this one is put together from the declared settings.
+_SIGNATURE = request.signature()
+vars(_train).update(__signature__=_SIGNATURE)
+_train.__annotations__ = {name: parameter.annotation for name, parameter in _SIGNATURE.parameters.items()}
+app.command("train", help=request.Request.__doc__)(_train)
 
 
 @app.command("evaluate")

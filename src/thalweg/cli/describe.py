@@ -34,15 +34,7 @@ def facts(model: FNN | Model) -> dict[str, Any]:
 
 
 def task_line(task: Task, targets: Sequence[str]) -> str:
-    if isinstance(task, Classes) and task.multilabel:
-        meaning = f"{len(task.classes):,} labels, each 0 or 1"
-    elif isinstance(task, Classes):
-        meaning = f"{len(task.classes):,} classes ({quoted(list(map(str, task.classes)), 6)})"
-    elif task.levels:
-        meaning = f"values, as the quantiles {', '.join(map(str, task.levels))}"
-    else:
-        meaning = "values"
-    return f"{f'Target {quoted(targets)}' if targets else 'Target'}: {meaning}; loss {task.loss.name}"
+    return f"{f'Target {quoted(targets)}' if targets else 'Target'}: {task.meaning}; loss {task.loss.name}"
 
 
 def input_lines(inputs: Inputs, *, brief: bool = False) -> list[str]:
@@ -59,13 +51,7 @@ def input_lines(inputs: Inputs, *, brief: bool = False) -> list[str]:
 
 def held_out_lines(model: Model) -> list[str]:
     """The scores beside those of the best constant answer."""
-    task = model.task
-    if isinstance(task, Classes):
-        constant = "the commonest class"
-    elif task.levels:
-        constant = "the same quantiles"
-    else:
-        constant = "the median" if task.loss.name in ("mae", "huber") else "the mean"
+    constant = model.task.loss.constant_name
     columns = {"model": model.held_out_scores, f"always {constant}": model.baseline_scores}
     lines = [f"Scores on {model.held_out_scores['rows']:,.0f} held-out rows:", *score_lines(columns)]
     errors = model.held_out_scores.keys() & {"cross_entropy", *_IN_THE_TARGETS_UNIT}

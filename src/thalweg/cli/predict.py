@@ -2,10 +2,9 @@
 
 import polars as pl
 
-from thalweg._base.checks import Array
 from thalweg._load import load_model
-from thalweg._model.task import Classes, Task
-from thalweg.cli.data import Data, as_columns
+from thalweg._model.dataset import Data
+from thalweg.cli.data import as_columns
 from thalweg.cli.outputs import check_outputs
 from thalweg.cli.saved import Saved
 from thalweg.cli.terminal import say
@@ -34,26 +33,11 @@ def _frame(saved: Saved, rows: Data, keep: list[str], drop: list[str], threads: 
     if drop:
         rows = as_columns(rows, "--drop").without(drop)
     task = saved.task
-    columns = _columns(task, task.decode(saved.raw(rows, threads, spare=keep)), saved.targets)
+    details = task.details(task.decode(saved.raw(rows, threads, spare=keep)), saved.targets)
+    columns = {name: series_from_numpy(cells) for name, cells in details.items()}
     for series in kept:
         name = series.name
         while name in columns:
             name = f"input_{name}"
         columns[name] = series
     return pl.DataFrame(columns)
-
-
-def _columns(task: Task, prediction: Array, targets: list[str]) -> dict[str, pl.Series]:
-    """The predictions, and then each class's probability or each quantile."""
-    points = task.point(prediction).reshape(len(prediction), -1).T
-    names = targets or list(map(str, range(len(points))))
-    endings = [f"_{name}" for name in names] if len(points) > 1 else [""]
-    columns = {f"prediction{ending}": point for ending, point in zip(endings, points, strict=True)}
-    if isinstance(task, Classes):
-        classes = names if task.multilabel else task.classes.tolist()
-        details = [f"probability_{name}" for name in classes]
-    else:
-        details = [f"quantile_{level}{ending}" for ending in endings for level in task.levels]
-    if details:
-        columns.update(zip(details, prediction.reshape(len(prediction), -1).T, strict=True))
-    return {name: series_from_numpy(cells) for name, cells in columns.items()}

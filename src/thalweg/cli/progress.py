@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from thalweg._model.ensemble import Status
+from thalweg._model.scheduler import Status
 from thalweg.cli.terminal import say
 
 _SECONDS_BETWEEN_LINES = 5.0

@@ -1,11 +1,18 @@
-"""The options of `thalweg train`."""
+"""The options of `thalweg train`: its own, and one for each of the estimators' settings."""
 
+import inspect
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from thalweg.cli.arguments import DataFile, Json, Labels, Targets, Threads, Weight, option
+from thalweg._settings import ClassWeight, Settings, declarations, flag_of
+from thalweg.cli.arguments import DataFile, Json, Labels, Targets, Weight, option, parse_numbers, parse_pairs
+
+_TYPE_OF_FORM = {"count": int, "whole": int, "positive": float, "amount": float, "share": float}
+_ITEM_OF_FORM: dict[str, Any] = {"counts": int, "shares": float}
+_DEFAULTS = {"random_state": 0}  # The same command gives the same model.
 
 
 @dataclass(frozen=True)
@@ -36,36 +43,51 @@ class Request:
     validation: Annotated[str | None, option("file", "Rows to score on, in place of random folds.")] = None
     validation_labels: Annotated[str | None, option("file", "As --labels, for --validation.")] = None
 
-    loss: Annotated[
-        str | None,
-        option(
-            "name",
-            "mse, half_sum_squares, mae, huber, poisson, quantile, cross_entropy or binary_cross_entropy.",
-        ),
-    ] = None
-    quantiles: Annotated[str | None, option("0.1,0.5,0.9", "Predict these quantiles of the target.")] = None
-    hidden: Annotated[str | None, option("256,128", "The units in each hidden layer.")] = None
-    activation: Annotated[str | None, option("name", "Such as relu, gelu or tanh.")] = None
-    members: Annotated[int | None, option("n", "Networks in the ensemble.")] = None
-    epochs: Annotated[int | None, option("n", "Passes of each network over the rows.")] = None
-    batch_size: Annotated[int | None, option("n", "Rows in a step.")] = None
-    learning_rate: Annotated[
-        float | None, option("rate", "The peak rate, which each layer divides by the root of its inputs.")
-    ] = None
-    dropout: Annotated[float | None, option("share", "The share of units left out of a step.")] = None
-    label_smoothing: Annotated[float | None, option("share", "The share spread over all classes.")] = None
-    weight_decay: Annotated[
-        float, option("strength", "Add this times the sum of squared parameters to the loss.")
-    ] = 0.0
-    precision: Annotated[str | None, option("name", "float32, or bfloat16 where the CPU has it.")] = None
-    seed: Annotated[int, option("n", "The same seed gives the same model. Default: 0.", least=0)] = 0
-
     stream: Annotated[
         bool | None,
         typer.Option(help="Read DATA a part at a time. Default: if it may not fit.", show_default=False),
     ] = None
     scheduler: Annotated[str | None, option("address", "Train on the workers of this Dask scheduler.")] = None
-    threads: Threads = None
-    time_limit: Annotated[float | None, option("seconds", "Fit the training into this time.")] = None
     checkpoint_every: Annotated[float, option("seconds", "Time between checkpoints. Default: 30.")] = 30.0
     resume: Annotated[bool, typer.Option("--resume", help="Go on from a stopped run's checkpoint.")] = False
+
+
+def signature() -> inspect.Signature:
+    """What Typer reads the options from."""
+    parameters = list(inspect.signature(Request).parameters.values())
+    for name, declaration in declarations().items():
+        if declaration.metavar:
+            default = _DEFAULTS.get(name, getattr(Settings, name))
+            meaning = declaration.meaning + (f" Default: {default}." if default is not None else "")
+            typed = typer.Option(
+                flag_of(name), metavar=f"<{declaration.metavar}>", help=meaning, show_default=False
+            )
+            annotation: Any = Annotated[_TYPE_OF_FORM.get(declaration.form, str) | None, typed]
+            parameters.append(
+                inspect.Parameter(
+                    name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+                )
+            )
+    return inspect.Signature(parameters)
+
+
+def parse(options: Mapping[str, Any]) -> tuple[Request, Settings]:
+    """From the values that Typer found for `signature`."""
+    declared = {name: each for name, each in declarations().items() if each.metavar}
+    request = Request(**{name: value for name, value in options.items() if name not in declared})
+    chosen = {name: options[name] for name in declared}
+    for name, declaration in declared.items():
+        if declaration.form in _ITEM_OF_FORM and chosen[name] is not None:
+            item = _ITEM_OF_FORM[declaration.form]
+            chosen[name] = tuple(parse_numbers(flag_of(name), chosen[name], item, declaration.metavar))
+    kinds = parse_pairs("--kind", request.kind or [], str, "zip=category")
+    kinds |= dict.fromkeys(request.drop or [], "ignore")
+    return request, Settings(
+        column_kinds=kinds or None, class_weight=_class_weight(request.class_weight), **chosen
+    )
+
+
+def _class_weight(texts: list[str] | None) -> ClassWeight:
+    if texts == ["balanced"]:
+        return "balanced"
+    return parse_pairs("--class-weight", texts or [], float, "yes=5, or is the word balanced") or None

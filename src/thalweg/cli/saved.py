@@ -4,17 +4,17 @@ import copy
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from thalweg import losses
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
+from thalweg._model.dataset import Data
 from thalweg._model.fitted import Model
 from thalweg._model.inputs import TableInputs
-from thalweg._model.task import Classes, Task, Values, is_for_classes
-from thalweg.cli.data import Data, as_columns
+from thalweg._model.task import Task, task_of_network
+from thalweg.cli.data import as_columns
 from thalweg.cli.terminal import say
 from thalweg.network import FNN
 from thalweg.tables.cells import level_key
@@ -37,20 +37,16 @@ class Saved:
     def task(self) -> Task:
         if isinstance(self.model, Model):
             return self.model.task
-        loss, outputs = self.model.objective, self.model.architecture.outputs
-        if is_for_classes(loss):
-            return Classes(loss, np.arange(max(2, outputs)), loss.link == "logistic" and outputs > 1)
-        ones = np.ones(outputs // (len(loss.levels) if isinstance(loss, losses.Quantile) else 1))
-        return Values(loss, 0 * ones, ones, -np.inf * ones, np.inf * ones, len(ones) == 1)
+        return task_of_network(self.model.objective, self.model.architecture.outputs)
 
     @property
     def targets(self) -> list[str]:
-        """The names of the targets, which only `thalweg train` records."""
-        return list(self._notes.get("targets", []))
+        """The names of the targets, if they were read from a file."""
+        return self.model.target_names if isinstance(self.model, Model) else []
 
     @property
     def weight(self) -> str | None:
-        return self._notes.get("weight")
+        return self.model.weight_name if isinstance(self.model, Model) else None
 
     @property
     def schema(self) -> Schema | None:
@@ -67,7 +63,7 @@ class Saved:
     @property
     def architectures(self) -> list[Architecture]:
         if isinstance(self.model, Model):
-            return [state.architecture for state in self.model.networks]
+            return [network.architecture for network in self.model.networks]
         return [self.model.architecture]
 
     @property
@@ -92,10 +88,6 @@ class Saved:
                 f"Column {name!r} has levels that training did not, in {self._unseen_rows[name]:,} of "
                 f"{self._rows[name]:,} rows: {quoted(sorted(levels), 5)}."
             )
-
-    @property
-    def _notes(self) -> dict[str, Any]:
-        return self.model.notes if isinstance(self.model, Model) else {}
 
     def _without_spare(self, table: Table, spare: list[str]) -> Table:
         if self.schema and self.schema.has_names and table.has_names:

@@ -1,51 +1,41 @@
 """`thalweg train`."""
 
 import contextlib
-import dataclasses
 import importlib
 import os
 import signal
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import typer
 
-from thalweg import losses
 from thalweg._base import checks
 from thalweg._base.atomic import write_atomically
+from thalweg._engine.precision import Precision
+from thalweg._model.backend import Backend
 from thalweg._model.checkpoint import Checkpoint
+from thalweg._model.dataset import Dataset, Roles
 from thalweg._model.ensemble import Ensemble, Outcome
 from thalweg._model.fitted import Model
-from thalweg._model.problem import ClassWeight, Labelled, Problem
-from thalweg._model.recipe import Options
-from thalweg._model.task import is_for_classes
+from thalweg._model.problem import Problem, prepare
+from thalweg._model.settings import check_settings, chosen_loss
+from thalweg._settings import Settings, flag_of
 from thalweg.cli import describe
-from thalweg.cli.arguments import parse_numbers, parse_pairs
-from thalweg.cli.data import Answered, as_columns
-from thalweg.cli.large import backend_for
+from thalweg.cli.data import as_columns, read_dataset
+from thalweg.cli.large import open_backend
 from thalweg.cli.outputs import Destination, check_outputs
 from thalweg.cli.progress import progress
 from thalweg.cli.request import Request
 from thalweg.cli.terminal import command, say, show, show_json
-from thalweg.streaming.source import Source
-from thalweg.streaming.survey import Backend
+from thalweg.tables.cells import loose_key
 from thalweg.tables.files import source_name
-from thalweg.tables.table import Table, quoted
 
 _INTERRUPTED = 128 + signal.SIGINT
 
 
-class _Prepared(NamedTuple):
-    ensemble: Ensemble
-    training: Answered
-    """If the data is streamed, a sample of it."""
-    held_out: Answered
-    """The data that an outcome's rows are of."""
-
-
-def train(request: Request) -> None:
-    options = _options(request)
+def train(request: Request, settings: Settings) -> None:
+    check_settings(settings, flag_of)
+    checks.number("--checkpoint-every", request.checkpoint_every)
     destination = Destination.choose(request.out, request.data, resume=request.resume)
     is_remote = request.scheduler is not None and not os.path.exists(request.data)
     check_outputs(
@@ -55,17 +45,15 @@ def train(request: Request) -> None:
     if request.report:
         importlib.import_module("thalweg.report")  # A missing extra should stop the run now, not after it.
 
-    with (
-        backend_for(request) as backend,
-        _streamed(request, options, destination, backend)
-        if backend
-        else contextlib.nullcontext(_in_memory(request, options, destination)) as prepared,
-    ):
-        ensemble, training, held_out = prepared
-        interrupted = _run(ensemble)
+    roles = Roles(request.target or [], request.weight)
+    with open_backend(request, roles, settings) as backend:
+        problem = _prepare(request, settings, roles, backend)
+        checkpoint = _checkpoint(request, destination.checkpoint, problem)
+        with backend.feeding(problem) as feeder:
+            ensemble = Ensemble(problem, feeder, checkpoint)
+            interrupted = _run(ensemble)
     with _uninterrupted():
         outcome = ensemble.finish()
-        outcome.model.notes.update(targets=list(training.answers.names), weight=training.weight)
         saved = destination.settle(interrupted=interrupted)
         outcome.model.save(saved)
     if interrupted:
@@ -76,115 +64,52 @@ def train(request: Request) -> None:
         destination.checkpoint.unlink(missing_ok=True)
     _show_result(request, outcome.model, saved, interrupted)
     if request.report:  # Last, so that a fault here cannot hide where the model went.
-        _write_report(Path(request.report), outcome, held_out, source_name(request.data))
+        _write_report(Path(request.report), outcome, source_name(request.data))
     if not request.json:
         show(f"Next: {command('predict', saved, request.data)}")
     if interrupted:
         raise typer.Exit(_INTERRUPTED)
 
 
-def _in_memory(request: Request, options: Options, destination: Destination) -> _Prepared:
-    training = Answered.read(request.data, request.target, request.labels, request.weight)
-    validation = _validation(request, training)
-    classifies = _classifies(request, options, training)
-    problem = Problem.prepare(
-        _labelled(request, training, classifies),
-        classifies,
-        options,
-        validation=None if validation is None else validation.labelled(classifies),
-        class_weight=_class_weight(request.class_weight),
-        kinds=_kinds(request),
-    )
-    _announce(request, problem, training, len(problem.training.x))
-    ensemble = Ensemble(problem, _checkpoint(request, destination.checkpoint, problem))
-    return _Prepared(ensemble, training, validation or training)
-
-
-@contextlib.contextmanager
-def _streamed(
-    request: Request, options: Options, destination: Destination, backend: Backend
-) -> Iterator[_Prepared]:
-    source = Source(request.target or [], request.weight, _kinds(request), request.seed)
-    class_weight = _class_weight(request.class_weight)
-    say(f"Reading {source_name(request.data)} to learn its columns")
-    survey = backend.survey(request.data, source)
-    if survey.sample.unanswered:
-        say(f"Left out {survey.sample.unanswered:,} rows that have no {quoted(source.targets)}.")
-    training = Answered.of(survey.sample.table, request.data, source.targets, None, request.weight)
-    validation = _validation(request, training)
-    survey = survey.validated_on(validation and validation.rows)
-    classifies = _classifies(request, options, training)
-    _labelled(request, training, classifies)
-    problem = survey.problem(classifies, options, class_weight)
-    _announce(request, problem, training, survey.sample.rows)
-    checkpoint = _checkpoint(request, destination.checkpoint, problem)
-    held_out = validation or Answered.of(survey.held_out, request.data, source.targets, None, request.weight)
-    with backend.ensemble(survey, problem, class_weight, checkpoint) as ensemble:
-        yield _Prepared(ensemble, training, held_out)
-
-
-def _announce(request: Request, problem: Problem, training: Answered, rows: int) -> None:
+def _prepare(request: Request, settings: Settings, roles: Roles, backend: Backend) -> Problem:
+    """Learn from the training rows, and tell what was understood."""
+    for notice in backend.notices:
+        say(notice)
+    training, validation = backend.dataset, _validation(request, roles)
+    _check_kinds(settings, training)
+    classifies = _classifies(request, settings, training)
+    problem = prepare(backend, settings, checks.seed(settings.random_state), classifies, validation)
+    rows = backend.rows if backend.is_sampled else len(problem.training.x)
     say(f"Training on {rows:,} rows of {source_name(request.data)}")
-    say(describe.task_line(problem.task, training.answers.names))
+    say(describe.task_line(problem.task, problem.target_names))
     say(*describe.input_lines(problem.inputs, brief=True))
+    return problem
 
 
-def _options(request: Request) -> Options:
-    loss = None if request.loss is None else losses.get(request.loss)
-    if request.quantiles is not None:
-        if request.loss not in (None, "quantile"):
-            raise ValueError(f"--quantiles goes with the loss quantile, not {request.loss}.")
-        loss = losses.Quantile(parse_numbers("--quantiles", request.quantiles, float, "0.1,0.5,0.9"))
-    hidden = None if request.hidden is None else parse_numbers("--hidden", request.hidden, int, "256,128")
-    for units in hidden or ():
-        checks.whole_number("Each layer of --hidden", units)
-    checks.number("--checkpoint-every", request.checkpoint_every)
-    names = {field.name for field in dataclasses.fields(Options)}
-    chosen = {name: value for name, value in vars(request).items() if name in names}
-    chosen.update(loss=loss, hidden=hidden, random_state=request.seed, n_jobs=request.threads)
-    return Options(**chosen)
-
-
-def _validation(request: Request, training: Answered) -> Answered | None:
-    if (request.validation_labels is not None) != (
-        request.validation is not None and training.has_label_file
-    ):
+def _validation(request: Request, roles: Roles) -> Dataset | None:
+    needs_labels = request.validation is not None and request.labels is not None
+    if (request.validation_labels is not None) != needs_labels:
         raise ValueError(
             "--validation-labels goes with --validation and --labels; give all three or omit it."
         )
     if request.validation is None:
         return None
-    return Answered.read(
-        request.validation, request.target, request.validation_labels, training.weight, weight_optional=True
-    )
+    return read_dataset(request.validation, roles, request.validation_labels, is_validation=True)
 
 
-def _classifies(request: Request, options: Options, training: Answered) -> bool:
+def _classifies(request: Request, settings: Settings, training: Dataset) -> bool:
     if request.task:
         return request.task == "classes"
-    return is_for_classes(losses.get(options.loss)) if options.loss else training.look_like_classes
+    loss = chosen_loss(settings)
+    return loss.predicts_classes if loss else training.looks_like_classes
 
 
-def _kinds(request: Request) -> dict[str, str]:
-    kinds = parse_pairs("--kind", request.kind or [], str, "zip=category")
-    return kinds | dict.fromkeys(request.drop or [], "ignore")
-
-
-def _labelled(request: Request, training: Answered, classifies: bool) -> Labelled:
-    """The training rows, once the options about their columns are found to fit them."""
-    labelled = training.labelled(classifies)
-    for name in _kinds(request):
-        if (found := as_columns(training.rows, "--kind or --drop").find(name)) not in labelled.data.names:
+def _check_kinds(settings: Settings, training: Dataset) -> None:
+    set_aside = {loose_key(name): name for name in [*training.target_names, training.weight_name] if name}
+    for name in settings.column_kinds or {}:
+        if name not in as_columns(training.inputs, "--kind or --drop") and loose_key(name) in set_aside:
+            found = set_aside[loose_key(name)]
             raise ValueError(f"--kind and --drop are for inputs, and {found!r} is the target or the weight.")
-    if isinstance(labelled.data, Table) and not labelled.data.names:
-        raise ValueError(f"{labelled.data.title} has no column to predict from.")
-    return labelled
-
-
-def _class_weight(texts: list[str] | None) -> ClassWeight:
-    if texts == ["balanced"]:
-        return "balanced"
-    return parse_pairs("--class-weight", texts or [], float, "yes=5, or is the word balanced") or None
 
 
 def _checkpoint(request: Request, path: Path | None, problem: Problem) -> Checkpoint | None:
@@ -201,11 +126,11 @@ def _checkpoint(request: Request, path: Path | None, problem: Problem) -> Checkp
 
 def _run(ensemble: Ensemble) -> bool:
     """Train, and tell whether Ctrl-C cut it short."""
-    options = ensemble.problem.options
-    if options.precision == "bfloat16" and not ensemble.bfloat16:
+    settings = ensemble.problem.settings
+    if settings.precision == "bfloat16" and Precision(settings.precision).arithmetic != "bfloat16":
         say("This CPU has no bfloat16, so training is in float32.")
     try:
-        with progress(options.time_limit) as report:
+        with progress(settings.time_limit) as report:
             ensemble.run(report)
     except KeyboardInterrupt:
         if not ensemble.has_model:
@@ -225,12 +150,10 @@ def _uninterrupted() -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
 
 
-def _write_report(path: Path, outcome: Outcome, held_out: Answered, title: str) -> None:
+def _write_report(path: Path, outcome: Outcome, title: str) -> None:
     from thalweg.report import render
 
-    inputs = held_out.inputs
-    table = inputs if isinstance(inputs, Table) else None
-    page = render(outcome, title=Path(title).name, target_name=", ".join(held_out.answers.names), data=table)
+    page = render(outcome, title=Path(title).name)
     write_atomically(path, page.encode(errors="replace"))
     say(f"Wrote the report to {path}")
 

@@ -3,8 +3,7 @@
 from thalweg._base.extras import needed
 
 with needed("dask"):
-    from thalweg.distributed.cluster import Cluster
     from thalweg.distributed.connection import connect
     from thalweg.distributed.prediction import predict
 
-__all__ = ["Cluster", "connect", "predict"]
+__all__ = ["connect", "predict"]

@@ -9,31 +9,28 @@ from collections.abc import Iterator
 import numpy as np
 
 from thalweg._base.checks import FLOAT32, Array
-from thalweg._model.checkpoint import Checkpoint
-from thalweg._model.ensemble import Ensemble
-from thalweg._model.problem import ClassWeight, Problem
+from thalweg._model.backend import Feeder
+from thalweg._model.problem import Problem
 from thalweg.distributed.connection import Client, Future, slots
 from thalweg.distributed.partitions import find_partitions
-from thalweg.distributed.rounds import Blocks, ClusterEnsemble
+from thalweg.distributed.rounds import Blocks
 from thalweg.streaming.buckets import changed_error
 from thalweg.streaming.records import Encoding
 from thalweg.streaming.sample import Sample, require_enough
 from thalweg.streaming.source import Source
-from thalweg.streaming.survey import Survey
+from thalweg.streaming.survey import Surveyed
 from thalweg.tables.chunks import Partition, Paths
 
 _SAMPLES_A_MERGE = 8
 _PARTITIONS_A_MIX = 16
 
 
-class Cluster:
-    """The `Backend` for a `distributed.Client`."""
+class OnCluster(Surveyed):
+    """Rows that the workers of a `distributed.Client` read and hold."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, data: Paths, source: Source, client: Client) -> None:
         self._client = client
         self._submit = functools.partial(client.submit, pure=False)
-
-    def survey(self, data: Paths, source: Source) -> Survey:
         partitions, title = find_partitions(self._client, data)
         samples = [self._submit(_sample, source, each, number) for number, each in enumerate(partitions)]
         while len(samples) > 1:
@@ -41,28 +38,20 @@ class Cluster:
                 self._submit(Sample.merge, source, *samples[start : start + _SAMPLES_A_MERGE])
                 for start in range(0, len(samples), _SAMPLES_A_MERGE)
             ]
-        return Survey(source, partitions, require_enough(samples[0].result(), source, title))
+        super().__init__(source, partitions, require_enough(samples[0].result(), source, title))
 
     @contextlib.contextmanager
-    def ensemble(
-        self,
-        survey: Survey,
-        problem: Problem,
-        class_weight: ClassWeight,
-        checkpoint: Checkpoint | None = None,
-    ) -> Iterator[Ensemble]:
-        encoding, homes = survey.encoding(problem), slots(self._client)
+    def feeding(self, problem: Problem) -> Iterator[Feeder]:
+        encoding, homes = self.encoding(problem), slots(self._client)
         shared = self._submit(_same, encoding)
-        blocks = self._mix(survey.partitions, shared, homes)
+        blocks = self._mix(self.partitions, shared, homes)
         try:
             summaries = self._client.gather([self._submit(_summary, shared, block) for block in blocks])
             sizes, tallies = zip(*summaries, strict=True)
-            if sum(sizes) != survey.training_rows:
+            if sum(sizes) != self.training_rows:
                 raise changed_error()
-            weighting = encoding.weighting(np.sum(tallies, axis=0), sum(sizes), class_weight)
-            yield ClusterEnsemble(
-                problem, checkpoint, Blocks(self._client, blocks, sizes, weighting, len(homes))
-            )
+            weighting = encoding.weighting(np.sum(tallies, axis=0), sum(sizes), problem.settings.class_weight)
+            yield Blocks(self._client, blocks, sizes, weighting, len(homes))
         finally:
             for future in [shared, *blocks]:
                 future.release()

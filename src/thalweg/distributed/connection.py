@@ -15,7 +15,20 @@ _SECONDS_FOR_A_WORKER = 30
 
 @contextlib.contextmanager
 def connect(address: str, timeout: float = 10) -> Iterator[Client]:
-    """A client of the scheduler at `address`, such as tcp://10.0.0.5:8786."""
+    """Connect to a Dask scheduler, for the length of a ``with`` block.
+
+    Parameters
+    ----------
+    address : str
+        Such as ``tcp://HOST:8786``.
+    timeout : float, default 10
+        Seconds to wait for an answer, after which `ConnectionError` names the address.
+
+    Yields
+    ------
+    distributed.Client
+        For `fit_files` and `predict`.
+    """
     open_client: Any = distributed.Client
     try:
         client = open_client(address, timeout=timeout, set_as_default=False)

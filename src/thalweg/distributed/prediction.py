@@ -12,9 +12,23 @@ from thalweg.tables.chunks import Partition
 
 
 def predict(client: Client, estimator: Any, data: Any, method: str = "predict") -> list[Future]:
-    """Futures of a fitted estimator's `method` on each partition of the data, in the order of the rows.
+    """Predict on the workers of a Dask cluster.
 
-    A partition with no rows gives None.
+    Parameters
+    ----------
+    client : distributed.Client
+        Whose workers do the work.
+    estimator : Classifier or Regressor
+        A fitted one.
+    data : path, list of paths, Dask data frame, or list of futures or delayed frames
+        Every worker must see files at the same path.
+    method : str, default "predict"
+        The estimator's method to call, such as "predict_proba".
+
+    Returns
+    -------
+    list of Future
+        One for each partition, in the order of the rows. A partition with no rows gives None.
     """
     on_one_thread = copy.copy(estimator)
     on_one_thread.n_jobs = 1

@@ -9,22 +9,16 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from thalweg._base.checks import Array
 from thalweg._engine.state import State
 from thalweg._engine.trainer import Progress
-from thalweg._model import member
-from thalweg._model.checkpoint import Checkpoint
-from thalweg._model.ensemble import Ensemble
-from thalweg._model.problem import Problem
-from thalweg._model.recipe import Kind
-from thalweg._model.task import Task
-from thalweg._training.fit import Feed, Fit, Plan
-from thalweg._training.history import History
+from thalweg._model.backend import Feeder
+from thalweg._training.fit import Feed, Fit, Plan, anneal, trainer_for
 from thalweg.distributed.connection import Client, Future
+from thalweg.losses import Loss
 from thalweg.streaming.local import combined
 from thalweg.streaming.records import as_examples
 
@@ -33,27 +27,27 @@ LEAST_STEPS_A_LANE = 10_000  # Averaging takes noise away, but cannot make up fo
 _SECONDS_A_WAIT = 0.5
 
 
-class Blocks(NamedTuple):
-    client: Client
-    futures: Sequence[Future]
-    """Shuffled records. Neighbours in this list live in different slots."""
-    sizes: Sequence[int]
-    weighting: Array | None
+class Blocks(Feeder):
+    """Shuffled records on the workers. Neighbours among the `futures` live in different slots."""
+
     slots: int
 
+    def __init__(
+        self,
+        client: Client,
+        futures: Sequence[Future],
+        sizes: Sequence[int],
+        weighting: Array | None,
+        slots: int,
+    ) -> None:
+        super().__init__(sum(sizes))
+        self.client, self.futures, self.sizes = client, futures, sizes
+        self.weighting, self.slots = weighting, slots
 
-class ClusterEnsemble(Ensemble):
-    """Members share the slots out between them. One that gets a single slot needs no averaging."""
-
-    def __init__(self, problem: Problem, checkpoint: Checkpoint | None, blocks: Blocks) -> None:
-        super().__init__(problem, checkpoint, rows=sum(blocks.sizes))
-        self._blocks, self._workers = blocks, min(self.recipe.members, blocks.slots)
-
-    def _feed(self, index: int) -> Feed:
-        kind, rows = self.recipe.kinds[self._kind(index)], sum(self._blocks.sizes)
-        steps = kind.epochs * rows // self.recipe.batch_size(kind, rows, self.problem.options)
-        lanes = max(1, min(self._blocks.slots // self._workers, steps // LEAST_STEPS_A_LANE))
-        return _Rounds(self._blocks, self.problem.task, kind, lanes, index * lanes)
+    def feed(self, number: int, steps: int, side_by_side: int) -> Feed:
+        """Members share the slots out between them. One that gets a single slot needs no averaging."""
+        lanes = max(1, min(self.slots // side_by_side, steps // LEAST_STEPS_A_LANE))
+        return _Rounds(self, lanes, number * lanes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,32 +55,27 @@ class _Lane:
     """What a worker needs to go on with a member's fit."""
 
     state: State
-    history: History
+    loss: Loss
     plan: Plan
-    task: Task
-    kind: Kind
     weighting: Array | None
+    done: float
     first_step: int
     planned_steps: int
 
     def run(self, block: Array, start: int, end: int, seed: int) -> tuple[State, Progress]:
-        state, plan = self.state.copy(), dataclasses.replace(self.plan, n_jobs=1, averaging=0.0)
+        state, plan = self.state.copy(), dataclasses.replace(self.plan, n_jobs=1)
         state.seed = seed
-        examples = as_examples(block[start:end], self.weighting, state.architecture, self.task)
-        fit = Fit(state, self.task.training_loss(self.kind.label_smoothing), plan, examples, None)
-        fit.history = self.history
-        member.set_rates(fit, self.kind)
-        member.fade(fit, self.kind)
-        fit.trainer.job.set(course=plan.schedule.course(plan.learning_rate, 0, self.planned_steps))
-        fit.trainer.shuffle(seed, 0)
-        return state, fit.trainer.finish(self.first_step)
+        examples = as_examples(block[start:end], self.weighting, state.architecture, self.loss)
+        trainer = trainer_for(state, self.loss, plan, examples)
+        anneal(trainer, plan, self.done)
+        trainer.set_schedule(plan.schedule, plan.learning_rate, 0, self.planned_steps)
+        trainer.shuffle(seed, 0)
+        return state, trainer.finish(self.first_step)
 
 
 @dataclass(frozen=True, eq=False)
 class _Rounds(Feed):
     blocks: Blocks
-    task: Task
-    kind: Kind
     lanes: int
     first_block: int
     """Members start at different blocks, and so in different slots."""
@@ -97,7 +86,7 @@ class _Rounds(Feed):
     def epoch(self, fit: Fit, number: int, first_step: int) -> Iterator[Progress]:
         client, steps = self.blocks.client, self._steps_a_round(fit)
         rng = np.random.default_rng([fit.state.seed, number])
-        settings = (fit.history, fit.plan, self.task, self.kind, self.blocks.weighting)
+        settings = (fit.loss, fit.plan, self.blocks.weighting, fit.done)
         planned_steps = fit.history.planned_epochs * self.batches(fit)
         so_far = Progress(0, 0, 0.0, 0.0)
         for slices in self._rounds(fit, rng):
@@ -107,7 +96,7 @@ class _Rounds(Feed):
                 for block, start, end in slices
             ]
             while not _are_done(futures):
-                if fit.deadline == -math.inf:  # Ctrl-C must be heard even when no worker is left.
+                if fit.is_cancelled:  # Ctrl-C must be heard even when no worker is left.
                     yield so_far
             states, progresses = zip(*client.gather(futures), strict=True)
             _average(fit.state, states, [progress.rows for progress in progresses])

@@ -15,7 +15,26 @@ __all__ = ["to_onnx"]
 
 
 def to_onnx(model: Any) -> bytes:
-    """The ONNX file of an `FNN`, or of a fitted `Classifier` or `Regressor` with its column encoding."""
+    """Export a fitted model, with its column encoding.
+
+    Parameters
+    ----------
+    model : FNN, Classifier or Regressor
+        An estimator must be fitted.
+
+    Returns
+    -------
+    bytes
+        The content of an ONNX file.
+
+    Examples
+    --------
+    >>> import onnxruntime
+    >>> from thalweg import FNN
+    >>> session = onnxruntime.InferenceSession(to_onnx(FNN([3, 8, 1])))
+    >>> [output.name for output in session.get_outputs()]
+    ['prediction']
+    """
     graph = Graph(outputs.NAMES)
     fitted = getattr(model, "model_", model)
     if isinstance(fitted, FNN):
@@ -43,7 +62,7 @@ def _add_model(graph: Graph, model: Model) -> None:
     inputs = model.inputs
     x = table_features(graph, inputs) if isinstance(inputs, TableInputs) else image_features(graph, inputs)
     raw = graph.constant(model.offset, np.float64)
-    for state, weight in zip(model.networks, model.weights, strict=True):
-        arrays = state.architecture.views(state.parameters)
-        raw = raw + networks.raw(state.architecture, arrays, x).cast(np.float64) * weight
+    for network in model.networks:
+        arrays = network.architecture.views(network.state.parameters)
+        raw = raw + networks.raw(network.architecture, arrays, x).cast(np.float64) * network.weight
     outputs.add_predictions(raw, model.task)

@@ -22,9 +22,11 @@ _HEAD = Html(
 )
 
 
-def render(outcome: Outcome, *, title: str, target_name: str, data: Table | None) -> str:
-    """The page. `data` is the table that `outcome.rows` index, or None for images."""
+def render(outcome: Outcome, *, title: str) -> str:
+    """The page."""
     model, importances = outcome.model, outcome.importances()
+    target_name = ", ".join(model.target_names) or "the target"
+    data = outcome.scored.inputs if isinstance(outcome.scored.inputs, Table) else None
     with matplotlib.style.context(["default", _PLOT_SETTINGS]):
         cards = [
             overview.scores(model),

@@ -111,7 +111,7 @@ def columns(model: Model, importances: dict[str, float]) -> Iterator[Html]:
 
 
 def layers(model: Model) -> Html:
-    shapes, content = Counter(state.architecture for state in model.networks), []
+    shapes, content = Counter(network.architecture for network in model.networks), []
     for architecture, count in shapes.items():
         rows = [
             (name, number(inputs), number(units), activation, number(parameters))

@@ -2,49 +2,43 @@
 
 import contextlib
 import itertools
+import math
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._engine.data import Examples
 from thalweg._engine.trainer import Progress
-from thalweg._model.checkpoint import Checkpoint
-from thalweg._model.ensemble import Ensemble
-from thalweg._model.problem import ClassWeight, Problem
+from thalweg._model.backend import Feeder
+from thalweg._model.problem import Problem
 from thalweg._training.fit import Feed, Fit
 from thalweg.streaming.ahead import read_ahead
 from thalweg.streaming.buckets import Buckets, changed_error
 from thalweg.streaming.records import as_examples
 from thalweg.streaming.sample import Sample, require_enough
 from thalweg.streaming.source import Source, files_title, rereadable_files
-from thalweg.streaming.survey import Survey
+from thalweg.streaming.survey import Surveyed
 from thalweg.tables.chunks import Partition, Paths
 
 
-class Local:
-    """The `Backend` for one machine."""
+class Streamed(Surveyed):
+    """Rows in files on this machine."""
 
-    def survey(self, data: Paths, source: Source) -> Survey:
+    def __init__(self, data: Paths, source: Source) -> None:
         files = rereadable_files(data)
         partitions = [Partition(path) for path in files]
         sample = Sample.of_partitions(source, enumerate(partitions))
-        return Survey(source, partitions, require_enough(sample, source, files_title(files)))
+        super().__init__(source, partitions, require_enough(sample, source, files_title(files)))
 
     @contextlib.contextmanager
-    def ensemble(
-        self,
-        survey: Survey,
-        problem: Problem,
-        class_weight: ClassWeight,
-        checkpoint: Checkpoint | None = None,
-    ) -> Iterator[Ensemble]:
-        encoding, rows = survey.encoding(problem), survey.training_rows
+    def feeding(self, problem: Problem) -> Iterator[Feeder]:
+        encoding, rows = self.encoding(problem), self.training_rows
         chunks = (
             chunk
-            for number, partition in enumerate(survey.partitions)
-            for chunk in survey.source.chunks(partition, number)
+            for number, partition in enumerate(self.partitions)
+            for chunk in self.source.chunks(partition, number)
         )
         # The file has no name, so even a killed process leaves nothing behind.
         with tempfile.TemporaryFile(prefix="thalweg") as file:
@@ -56,49 +50,47 @@ class Local:
                     tally = tally + encoding.tally(records)
             if sum(buckets.sizes) != rows:
                 raise changed_error()
-            weighting = encoding.weighting(tally, rows, class_weight)
-            yield _BucketEnsemble(problem, checkpoint, buckets, weighting)
+            yield _BucketFeeder(buckets, encoding.weighting(tally, rows, problem.settings.class_weight))
 
 
-class _BucketEnsemble(Ensemble):
-    def __init__(
-        self, problem: Problem, checkpoint: Checkpoint | None, buckets: Buckets, weighting: Array | None
-    ) -> None:
-        super().__init__(problem, checkpoint, rows=sum(buckets.sizes))
+class _BucketFeeder(Feeder):
+    def __init__(self, buckets: Buckets, weighting: Array | None) -> None:
+        super().__init__(sum(buckets.sizes))
         self._buckets, self._weighting = buckets, weighting
 
-    def _feed(self, index: int) -> Feed:
-        # New arrays for each bucket would fragment the heap, which then grows with every epoch.
-        room, architecture = self._buckets.allocate(), self.architectures[0]
-        # One bucket is trained on while the next is read.
-        turns = itertools.cycle(np.empty((2, len(room), architecture.inputs), FLOAT32))
-
-        def load(bucket: int) -> Examples:
-            records = self._buckets.read(bucket, room)
-            return as_examples(records, self._weighting, architecture, self.problem.task, next(turns))
-
-        return _BucketFeed(self._buckets.sizes, load)
+    def feed(self, number: int, steps: int, side_by_side: int) -> Feed:
+        return _BucketFeed(self._buckets, self._weighting)
 
 
 class _BucketFeed(Feed):
     """Each epoch takes the buckets in a new order, and each bucket's rows in a new order."""
 
-    def __init__(self, sizes: list[int], load: Callable[[int], Examples]) -> None:
-        self._sizes, self._load = sizes, load
+    def __init__(self, buckets: Buckets, weighting: Array | None) -> None:
+        self._buckets, self._weighting = buckets, weighting
+        # New arrays for each bucket would fragment the heap, which then grows with every epoch.
+        self._records = buckets.allocate()
+        self._rooms: Iterator[Array] | None = None
 
     def batches(self, fit: Fit) -> int:
-        return sum(-(-size // int(fit.trainer.job.batch_size)) for size in self._sizes)
+        return sum(math.ceil(size / fit.trainer.batch_size) for size in self._buckets.sizes)
 
     def epoch(self, fit: Fit, number: int, first_step: int) -> Iterator[Progress]:
-        trainer, seed, count = fit.trainer, fit.state.seed, len(self._sizes)
+        trainer, seed, count = fit.trainer, fit.state.seed, len(self._buckets.sizes)
         order = np.random.default_rng([seed, number]).permutation(count).tolist()
         so_far = Progress(0, 0, 0.0, 0.0)
-        for turn, examples in enumerate(read_ahead(map(self._load, order))):
+        for turn, examples in enumerate(read_ahead(self._load(bucket, fit) for bucket in order)):
             trainer.bind(examples)
             trainer.shuffle(seed, number * count + turn)
             before = so_far
             for progress in trainer.run(first_step + before.steps):
                 yield (so_far := combined(before, progress))
+
+    def _load(self, bucket: int, fit: Fit) -> Examples:
+        architecture = fit.state.architecture
+        if self._rooms is None:  # One bucket is trained on while the next is read.
+            self._rooms = itertools.cycle(np.empty((2, len(self._records), architecture.inputs), FLOAT32))
+        records = self._buckets.read(bucket, self._records)
+        return as_examples(records, self._weighting, architecture, fit.loss, next(self._rooms))
 
 
 def combined(first: Progress, second: Progress) -> Progress:

@@ -9,8 +9,10 @@ from thalweg._base.checks import FLOAT32, Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.data import Examples
 from thalweg._model.inputs import Inputs
-from thalweg._model.problem import ClassWeight, class_weights
+from thalweg._model.problem import class_weights
 from thalweg._model.task import Classes, Task
+from thalweg._settings import ClassWeight
+from thalweg.losses import Loss
 from thalweg.streaming.source import Chunk, Source
 
 _VALUES_AT_ONCE = 2**22
@@ -21,6 +23,7 @@ class Encoding:
     source: Source
     inputs: Inputs
     task: Task
+    constant: Array
     validation_limit: float
     """Rows with keys below this are no training rows."""
 
@@ -37,11 +40,12 @@ class Encoding:
         size, features = max(1, _VALUES_AT_ONCE // self.width), self.inputs.width
         for start in range(0, len(rows), size):
             table = chunk.table.take(rows[start : start + size])
-            data, y, weights = self.source.labelled(table, isinstance(self.task, Classes))
+            dataset = self.source.dataset(table)
+            target = self.task.encode(dataset.y(isinstance(self.task, Classes)), table.locate)
             records = np.empty((len(table), self.width), FLOAT32)
-            records[:, :features] = self.inputs.transform(data)
-            records[:, features:-1] = self.task.scale(self.task.encode(y, table.locate))
-            records[:, -1] = 1 if weights is None else weights
+            records[:, :features] = self.inputs.transform(dataset.inputs)
+            records[:, features:-1] = self.task.training_target(target, self.constant)
+            records[:, -1] = 1 if dataset.weights is None else dataset.weights
             yield records
 
     def tally(self, records: Array) -> Array:
@@ -63,12 +67,12 @@ class Encoding:
 
 
 def as_examples(
-    records: Array, weighting: Array | None, architecture: Architecture, task: Task, room: Array | None = None
+    records: Array, weighting: Array | None, architecture: Architecture, loss: Loss, room: Array | None = None
 ) -> Examples:
     """A copy of the records, with the features in `room` if it is given."""
     x = np.empty((len(records), architecture.inputs), FLOAT32) if room is None else room[: len(records)]
     x[...], target = records[:, : architecture.inputs], records[:, architecture.inputs : -1].copy()
-    examples = Examples.check(x, target, None, architecture, task.loss, FLOAT32)
+    examples = Examples.check(x, target, None, architecture, loss, FLOAT32)
     if weighting is None:
         return examples
     factors = weighting[target[:, 0].astype(np.int64)] if len(weighting) > 1 else weighting

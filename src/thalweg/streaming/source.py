@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model.problem import Labelled
+from thalweg._model.dataset import Roles
+from thalweg._settings import Settings
 from thalweg.tables.chunks import Partition, Paths, list_files
 from thalweg.tables.files import STANDARD_INPUT, source_name
 from thalweg.tables.table import Table, quoted
-from thalweg.tables.target import missing_targets, read_target, read_weights
+from thalweg.tables.target import read_weights
 
 
 class Chunk(NamedTuple):
@@ -23,13 +24,15 @@ class Chunk(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
-    """What the columns are for."""
+class Source(Roles):
+    """What the columns are for, and the seed of the keys."""
 
-    targets: Sequence[str]
-    weight: str | None
-    kinds: Mapping[str, str]
-    seed: int
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    seed: int = 0
+
+    @classmethod
+    def of(cls, roles: Roles, settings: Settings, seed: int) -> "Source":
+        return cls(roles.targets, roles.weight, settings.column_kinds or {}, seed)
 
     def chunks(self, partition: Partition, number: int) -> Iterator[Chunk]:
         """Rows with no target, or of weight 0, are left out. `number` tells the partitions apart."""
@@ -39,22 +42,11 @@ class Source:
                 raise ValueError(f"{partition.path} holds images or labels, and only tables are streamed.")
             if not self.targets:
                 raise ValueError(f"Name the column to predict. There are {quoted(table.names)}.")
-            unanswered = np.any([missing_targets(table, name) for name in self.targets], axis=0)
+            unanswered = self.unanswered(table)
             table = table.take(~unanswered) if unanswered.any() else table
             if self.weight is not None and len(table):
                 table = table.take(read_weights(table, self.weight, is_whole=False) > 0)
             yield Chunk(table, rng.random(len(table)), int(unanswered.sum()))
-
-    def labelled(self, table: Table, classifies: bool) -> Labelled:
-        weight = [] if self.weight is None else [table.find(self.weight)]
-        answers = table.only(self.targets)
-        if set(weight) & set(answers.names):
-            raise ValueError(f"The column {self.weight!r} cannot be both the target and the weight.")
-        inputs = table.without([*answers.names, *weight])
-        if not inputs.names:
-            raise ValueError(f"{table.title} has no column to predict from.")
-        weights = read_weights(table, *weight) if weight else None
-        return Labelled(inputs, read_target(answers, classifies), weights)
 
 
 def rereadable_files(data: Paths) -> list[str]:
