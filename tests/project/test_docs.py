@@ -16,12 +16,13 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch):
+    """In order and from a clone's top folder, with no error or warning."""
+    assert page.read_text().count("```python") == len(examples(page)), "An example would not be run."
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
     for example in examples(page):
         exec(compile(example, page.name, "exec"), names)
-    assert len(names) > 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,5 +1,7 @@
 """How well classes were predicted."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,9 +16,28 @@ _Z_95 = 1.96
 
 
 def confusion_matrix(target: ArrayLike, prediction: ArrayLike) -> Figure:
-    """Rows counted by actual and predicted label, shaded by their share of the actual class.
+    """Count rows by actual and predicted label, shaded by their share of the actual class.
 
     Of more than 30 classes, those in the most mistakes are shown and the rest are pooled.
+
+    Parameters
+    ----------
+    target : array-like of shape (rows,)
+        The actual labels.
+    prediction : array-like of shape (rows,)
+        The predicted labels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A row for each actual class, and a column for each predicted one.
+
+    Examples
+    --------
+    >>> from thalweg import plots
+    >>> figure = plots.confusion_matrix(["cat", "cat", "dog"], ["cat", "dog", "dog"])
+    >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    ['cat', 'dog']
     """
     names, counts = _count_pairs(canvas.vector(target, None), canvas.vector(prediction, None))
     large = len(names) > _MOST_CLASSES_IN_A_SMALL_PLOT
@@ -58,10 +79,30 @@ def _count_pairs(target: Array, prediction: Array) -> tuple[list[str], Array]:
 
 
 def calibration(target: ArrayLike, probabilities: ArrayLike, classes: ArrayLike | None = None) -> Figure:
-    """How often things came true against the probability given them, with 95% intervals.
+    """Draw how often things came true against the probability given them, with 95% intervals.
 
-    `classes` names the columns of `probabilities`, and by default is 0, 1, 2 and so on. With two classes
-    this draws the second; with more, each row's likeliest. Columns of 0 and 1 as `target` are pooled.
+    With two classes this draws the second; with more, each row's likeliest.
+
+    Parameters
+    ----------
+    target : array-like
+        A label for each row, or columns of 0 and 1, which are pooled.
+    probabilities : array-like
+        A column for each class. Of two classes, the second's alone will do.
+    classes : array-like, optional
+        The label of each column of `probabilities`; by default 0, 1, 2 and so on.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A point for each tenth of the range of probabilities that has rows.
+
+    Examples
+    --------
+    >>> from thalweg import plots
+    >>> figure = plots.calibration(["no", "yes", "yes"], [0.2, 0.7, 0.9], ["no", "yes"])
+    >>> figure.axes[0].get_xlabel()
+    'predicted probability of yes'
     """
     stated, happened, subject = _claims(np.asarray(target), np.asarray(probabilities, float), classes)
     if not (stated.min() >= 0 and stated.max() <= 1):

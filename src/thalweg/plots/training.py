@@ -1,5 +1,7 @@
 """How a model trained, and what it came to rely on."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 from thalweg._training.history import History
@@ -11,7 +13,25 @@ _RANGE_FOR_LOG_SCALE = 30
 
 
 def loss_curves(histories: History | Sequence[History]) -> Figure:
-    """Training and validation loss by epoch, with each best epoch marked and any penalty drawn below."""
+    """Draw training and validation loss by epoch, with each best epoch marked.
+
+    Parameters
+    ----------
+    histories : History or sequence of History
+        What `FNN.fit` returns, or an estimator's `histories_`. The first 20 are drawn.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The losses, and below them any penalty from weight decay.
+
+    Examples
+    --------
+    >>> from thalweg import FNN, plots
+    >>> history = FNN([1, 1], weight_decay=0.01, random_state=0).fit([0, 1], [0, 1], epochs=5)
+    >>> [axes.get_ylabel() for axes in plots.loss_curves(history).axes]
+    ['loss', 'penalty']
+    """
     given = [histories] if isinstance(histories, History) else histories
     shown = [history for history in given if history.epochs][:MOST_HISTORIES]
     if not shown:
@@ -55,7 +75,27 @@ def _draw_history(history: History, losses: Axes, penalties: Axes | None, faint:
 
 
 def importances(rises: Mapping[str, float], *, most: int = 15) -> Figure:
-    """A bar for each of the `most` largest entries of `permutation_importances`."""
+    """Draw a bar for each of the columns that matter most.
+
+    Parameters
+    ----------
+    rises : mapping of str to float
+        What an estimator's `permutation_importances` returns.
+    most : int, default 15
+        The greatest number of bars.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The bars, with the longest at the top.
+
+    Examples
+    --------
+    >>> from thalweg import plots
+    >>> figure = plots.importances({"age": 0.1, "income": 0.4, "town": 0.0}, most=2)
+    >>> [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    ['income', 'age']
+    """
     if not rises:
         raise ValueError("There are no importances to draw.")
     names = sorted(rises, key=lambda name: -rises[name])[:most]

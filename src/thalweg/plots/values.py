@@ -1,5 +1,7 @@
 """How well values were predicted."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,7 +17,29 @@ _CURVE_COLOURS = (BLUE, ORANGE, "#2e8b57", "#8a4fb0", "#b03a48")
 
 
 def predicted_against_actual(target: ArrayLike, prediction: ArrayLike, *, name: str = "value") -> Figure:
-    """A point for each row. Perfect predictions would lie on the dashed line."""
+    """Draw a point for each row. Perfect predictions would lie on the dashed line.
+
+    Parameters
+    ----------
+    target : array-like of shape (rows,)
+        The actual values.
+    prediction : array-like of shape (rows,)
+        The predicted values.
+    name : str, default "value"
+        What the axes call the target.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Up to 4,000 rows, with the largest errors among them.
+
+    Examples
+    --------
+    >>> from thalweg import plots
+    >>> figure = plots.predicted_against_actual([10, 20, 30], [12, 19, 33], name="price")
+    >>> figure.axes[0].get_ylabel()
+    'predicted price'
+    """
     actual, predicted = _some_rows(target, prediction)
     figure, axes = canvas.new_axes(f"actual {name}", f"predicted {name}")
     _scatter(axes, actual, predicted, BLUE)
@@ -24,7 +48,29 @@ def predicted_against_actual(target: ArrayLike, prediction: ArrayLike, *, name: 
 
 
 def residuals(target: ArrayLike, prediction: ArrayLike, *, name: str = "value") -> Figure:
-    """Each row's error against its prediction. A bend shows bias, and a funnel shows uneven noise."""
+    """Draw each row's error against its prediction. A bend shows bias, and a funnel uneven noise.
+
+    Parameters
+    ----------
+    target : array-like of shape (rows,)
+        The actual values.
+    prediction : array-like of shape (rows,)
+        The predicted values.
+    name : str, default "value"
+        What the axes call the target.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Up to 4,000 rows, with the largest errors among them.
+
+    Examples
+    --------
+    >>> from thalweg import plots
+    >>> figure = plots.residuals([10, 20], [12, 19])
+    >>> figure.axes[0].collections[0].get_offsets().tolist()
+    [[12.0, -2.0], [19.0, 1.0]]
+    """
     actual, predicted = _some_rows(target, prediction)
     figure, axes = canvas.new_axes(f"predicted {name}", "actual − predicted")
     _scatter(axes, predicted, actual - predicted, BLUE)
@@ -33,7 +79,29 @@ def residuals(target: ArrayLike, prediction: ArrayLike, *, name: str = "value") 
 
 
 def quantile_coverage(target: ArrayLike, quantiles: ArrayLike, levels: Sequence[float]) -> Figure:
-    """The share of targets at or below each predicted quantile, against the share that should be."""
+    """Draw the share of targets at or below each predicted quantile, against the share that should be.
+
+    Parameters
+    ----------
+    target : array-like of shape (rows,) or (rows, targets)
+        The actual values.
+    quantiles : array-like
+        What `Regressor.predict_quantiles` returns: the shape of `target`, and then an axis of levels.
+    levels : sequence of float
+        The level of each quantile, between 0 and 1.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A point for each level. Right ones lie on the dashed line.
+
+    Examples
+    --------
+    >>> from thalweg import plots
+    >>> figure = plots.quantile_coverage([1, 2, 3, 4], [[1.5, 3.5]] * 4, [0.1, 0.9])
+    >>> figure.axes[0].lines[-1].get_ydata().tolist()
+    [0.25, 0.75]
+    """
     actual, predicted = np.asarray(target, float), np.asarray(quantiles, float)
     if predicted.shape != (*actual.shape, len(levels)) or not actual.size:
         raise ValueError(
@@ -55,7 +123,31 @@ def fitted_curves(
     x_label: str = "x",
     y_label: str = "y",
 ) -> Figure:
-    """Named functions of one input, each given by its values at `x`, over any `points` of data."""
+    """Draw named functions of one input, over any points of data.
+
+    Parameters
+    ----------
+    x : array-like of shape (places,)
+        The inputs, in order.
+    curves : mapping of str to array-like
+        Each function's values at `x`, by its name.
+    points : tuple of two array-likes, optional
+        The inputs and targets of the data.
+    x_label, y_label : str, default "x" and "y"
+        The names of the axes.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A line for each function, and a legend.
+
+    Examples
+    --------
+    >>> from thalweg import plots
+    >>> figure = plots.fitted_curves([0, 1, 2], {"mean": [0, 2, 4], "median": [0, 1, 2]})
+    >>> [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+    ['mean', 'median']
+    """
     figure, axes = canvas.new_axes(x_label, y_label)
     if points is not None:
         _scatter(axes, canvas.vector(points[0]), canvas.vector(points[1]), GREY)

@@ -29,17 +29,14 @@ def _counted(count: int, noun: str) -> str:
 
 def summary(model: Model, target_name: str) -> str:
     task, inputs = model.task, model.inputs
-    if isinstance(task, Classes):
-        what = f"{len(task.classes):,} {'labels' if task.multilabel else 'classes'}"
-    else:
-        what = _counted(len(task.centre), "value") + " a row"
-        what += f", at quantiles {', '.join(map(number, task.levels))}" if task.levels else ""
     if isinstance(inputs, TableInputs):
         source = _counted(sum(column.kind != "ignore" for column in inputs.schema.columns), "column")
     else:
         source = f"images of {' × '.join(map(str, inputs.shape))}"
     networks = _counted(len(model.networks), "network")
-    return f"Predicts {target_name} ({what}) from {source}, with {networks} trained on {task.loss.name}."
+    return (
+        f"Predicts {target_name}: {task.meaning}. From {source}, by {networks} trained on {task.loss.name}."
+    )
 
 
 def scores(model: Model) -> Html:
@@ -60,7 +57,7 @@ def scores(model: Model) -> Html:
     ]
     caption = (
         f"On {_counted(int(model.held_out_scores['rows']), 'row')}, each predicted by networks that did not "
-        "train on it. The baseline always gives the best constant answer."
+        f"train on it. The baseline always gives {model.task.loss.constant_name}."
     )
     return card("Held-out scores", caption, tag("div", *tiles, kind="tiles"), wide=True)
 
