@@ -42,15 +42,10 @@ def test_other_columns_settle_the_decimal_mark(read):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        ([*WHOLE, "oops"], "line 1002, column 'a': 'oops' is not a number"),
-        (["1", "#DIV/0!", "#DIV/0!"], "line 3, column 'a': '#DIV/0!'"),
-        ([*range(20), *["unknown"] * 50], "line 22, column 'a': 'unknown'"),
-        (["1.5", "2.5", "3.5", "<0.1", "<0.1"], "line 5, column 'a': '<0.1'"),
-        ([f"{size} {'kg' if size % 2 else 'g'}" for size in range(20)], "line 2, column 'a': '0 g'"),
+        ([f"{size} {'kg' if size % 2 else 'g'}" for size in range(20)], "line 3, column 'a': '1 kg'"),
         (["950", "1,234"], "line 3, .* decimal comma or a thousands comma"),
-        (["1", "-inf"], "line 3, column 'a': '-inf' is infinite"),
         (["01/02/2024", "03/04/2024"], "line 2, .* day or the month first"),
-        (["2024-01-01", "2024-01-02", "2024-02-30"], "line 4, .* not a date"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], "line 4, .* does not have the day first"),
     ],
 )
 def test_doubt_is_never_settled_quietly(column, cells, message):
@@ -122,8 +117,8 @@ def test_useless_columns_are_ignored_but_distinct_numbers_are_not(read):
     ]
     schema = Schema.learn(table, kinds={"USERID": "number", "paid": "category", "even": "ignore"})
     assert (schema.number_names, schema.category_names) == (["userId"], ["paid"])
-    with pytest.raises(ValueError, match="cannot be a 'text'"):
-        Schema.learn(table, kinds={"name": "text"})
+    with pytest.raises(ValueError, match="cannot be a 'colour'"):
+        Schema.learn(table, kinds={"name": "colour"})
 
 
 def test_encoding_does_not_guess_again(column):

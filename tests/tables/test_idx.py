@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from thalweg.tables.idx import is_idx, read_idx
+from thalweg.tables.idx import read_idx
 
 SHORTS = b"\0\0\x0b\x02" + struct.pack(">2I6h", 2, 3, 1, -2, 300, 4, 5, 6)
 
@@ -15,7 +15,6 @@ SHORTS = b"\0\0\x0b\x02" + struct.pack(">2I6h", 2, 3, 1, -2, 300, 4, 5, 6)
 def test_values_shape_and_byte_order(tmp_path, pack):
     path = tmp_path / "images"
     path.write_bytes(pack(SHORTS))
-    assert is_idx(path)
     array = read_idx(path)
     assert array.tolist() == [[1, -2, 300], [4, 5, 6]]
     assert array.dtype == np.int16
@@ -36,17 +35,14 @@ def test_values_shape_and_byte_order(tmp_path, pack):
 def test_damage_is_named(tmp_path, content, message):
     path = tmp_path / "images"
     path.write_bytes(content)
-    assert is_idx(path) == (message != "not an IDX file")
     with pytest.raises(ValueError, match=message):
         read_idx(path)
 
 
 def test_imports_stay_light():
     script = """
-import sys, thalweg.tables.idx
-assert "polars" not in sys.modules
-import thalweg.tables.read, thalweg.tables.schema, thalweg.tables.target
-assert not {"pandas", "numba", "sklearn"} & set(sys.modules)
+import sys, thalweg.tables
+assert not {"pandas", "numba", "sklearn", "clevercsv"} & set(sys.modules)
 
 sys.modules["pyarrow"] = None
 import pandas

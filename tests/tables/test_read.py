@@ -85,8 +85,7 @@ def test_an_error_cell_in_a_workbook_is_named(tmp_path):
         sheet.write_formula("AA4", "=NA()", None, "#N/A")
         sheet.write_formula("AB4", "=1/0", None, "#DIV/0!")
     table = read_table(tmp_path / "a.xlsx")
-    with pytest.raises(ValueError, match="line 4, column 'ratio': '#DIV/0!' is not a number"):
-        Schema.learn(table)
+    assert Schema.learn(table).notices == ("In column 'ratio', read '#DIV/0!' (line 4) as missing.",)
     assert Schema.learn(table, kinds={"ratio": "ignore"}).columns[0].description == "number, 1 missing"
 
 
@@ -126,7 +125,6 @@ def test_an_accent_far_into_the_file(read):
         (CLEAN + 'Bern 5",1,5\nBasel,2,3\n', "line 5: a quote is not closed"),
         (CLEAN + "Total,1235.75,12\n", "line 5, column 'city': 'Total' .* totals"),
         (CLEAN + ",1235.75,12\n", "line 5, .* totals"),
-        (CLEAN.replace("count\n", "count\n,m,\n"), "line 2, column 'size': 'm' is not a number"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "line 1 looks like data"),
         (CLEAN + "Bern,1", "line 5: 2 of 3 cells"),
         (CLEAN + 'Bern,1,\n\n"Biel,\nBienne",1\nBasel,2,\n', "line 7: 2 of 3 cells"),

@@ -75,8 +75,7 @@ def test_arrays_go_by_position():
     assert schema.encode(as_table(pl.DataFrame({"c": [5], "b": [0], "a": [6]}))).numbers.tolist() == [[5, 6]]
     with pytest.raises(ValueError, match="has 4 columns, but 3 are expected"):
         schema.encode(as_table(np.ones((1, 4))))
-    with pytest.raises(ValueError, match="row 1, column 'x2': 'inf' is infinite"):
-        schema.encode(as_table(np.array([[1, 1, 1], [1, 1, np.inf]])))
+    assert np.isnan(schema.encode(as_table(np.array([[1, 1, np.inf]]))).numbers[0, 1])
 
 
 def test_an_absent_column_is_named_with_its_nearest():
@@ -106,7 +105,7 @@ def test_round_trips(read):
 
 @pytest.mark.parametrize(
     "damage",
-    [{"kind": "text"}, {"levels": "abc"}, {"levels": [[]]}, {"parts": ["moon"]}, {"name": "sex"}, {"x": 1}],
+    [{"kind": "colour"}, {"levels": "abc"}, {"levels": [[]]}, {"parts": ["moon"]}, {"name": "sex"}, {"x": 1}],
 )
 def test_damaged_json_is_refused(damage):
     record = SCHEMA.to_json()

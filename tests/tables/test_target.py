@@ -22,7 +22,7 @@ def test_labels_stay_as_written(column):
         (read_values, ["1", "many"], "'many' is not a number"),
         (read_labels, ["cat", ""], "an empty cell is a missing target"),
         (read_labels, ["1", "NA"], "'NA' is a missing target"),
-        (guess_task, ["1.5", "#N/A!", "2.5"], "'#N/A!' is not a number"),
+        (guess_task, ["1.5", "about 2", "2.5"], "'about 2' is not a number"),
     ],
 )
 def test_a_bad_target_is_located(column, reader, cells, problem):

@@ -23,7 +23,7 @@ class _Frame:
     path: str
     frame: Any
 
-    def chunks(self, *, as_text: bool = False) -> Iterator[Table]:
+    def chunks(self) -> Iterator[Table]:
         table = replace(as_table(self.frame), source=self.path)
         size = chunk_rows(len(table.names))
         for start in range(0, len(table), size):

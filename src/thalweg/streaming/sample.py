@@ -13,9 +13,9 @@ import polars as pl
 from thalweg._base.checks import Array
 from thalweg.streaming.ahead import read_ahead
 from thalweg.streaming.source import Chunk, Source
+from thalweg.tables._columns.number import is_plain, read_numbers
+from thalweg.tables._frames import is_numeric, is_text
 from thalweg.tables.chunks import Partition
-from thalweg.tables.guess import unit_of
-from thalweg.tables.numbers import is_numeric, is_text, plain_numbers, read_numbers
 from thalweg.tables.table import Table, quoted
 
 SAMPLE_ROWS = 100_000
@@ -32,11 +32,11 @@ _LINES_A_FILE = 2**40
 class _Gathered(Table):
     """Rows of many files. Each of `lines` also holds the number of the row's partition."""
 
-    origins: tuple[tuple[int, str], ...] = ()
+    places: tuple[tuple[int, str], ...] = ()
 
     def locate(self, row: int) -> str:
         number, line = divmod(int(self.lines[row]), _LINES_A_FILE)
-        return f"{dict(self.origins)[number]} {line}"
+        return f"{dict(self.places)[number]} {line}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,7 @@ class Sample:
             table.source,
             has_names=table.has_names,
             decimal_mark=table.decimal_mark,
-            origins=((number, f"{table.source}, {table.line_word}"),),
+            places=((number, f"{table.source}, {table.line_word}"),),
         )
         return cls(gathered, chunk.keys, len(table), chunk.unanswered, crowded)
 
@@ -114,7 +114,7 @@ class Sample:
             cells=frame.get_columns(),
             lines=np.concatenate([table.lines for table in tables]),
             decimal_mark=marked.decimal_mark,
-            origins=tuple({origin for table in tables for origin in table.origins}),
+            places=tuple({origin for table in tables for origin in table.places}),
         )
         joined = cls(
             table,
@@ -166,11 +166,10 @@ def _numbers(table: Table, name: str, is_target: bool) -> Array | None:
     series = table.column(name)
     if is_numeric(series) or series.dtype.is_temporal():
         return series.to_physical().cast(pl.Float64).to_numpy()
-    numbers = plain_numbers(table, name) if is_text(series) else None
-    if numbers is not None or not is_target:
-        return numbers
+    if not (is_target or (is_text(series) and is_plain(table, name))):
+        return None
     try:
-        return read_numbers(table, name, unit_of(table, name))
+        return read_numbers(table, name)
     except ValueError:
         return None
 

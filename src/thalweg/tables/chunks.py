@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables.files import GZIP_MAGIC, STANDARD_INPUT, FilePath, read_blocks, source_name
+from thalweg.tables._formats.files import GZIP_MAGIC, STANDARD_INPUT, FilePath, read_blocks, source_name
 from thalweg.tables.idx import starts_as_idx
 from thalweg.tables.read import PARQUET_SUFFIXES, is_delimited, parse_rows, suffix_of
 from thalweg.tables.table import Table, as_table
@@ -103,17 +103,16 @@ class Partition:
         count = max(1, math.ceil(estimate_cells(path) / cells)) if divisible else 1
         return [cls(path, number, count) for number in range(count)]
 
-    def chunks(self, *, as_text: bool = True) -> Iterator[Table | NDArray[Any]]:
-        """`as_text` is as in `read_csv`."""
+    def chunks(self) -> Iterator[Table | NDArray[Any]]:
         if _is_sliceable_parquet(self.path):
             yield from self._parquet_chunks()
             return
         blocks = read_blocks(self.path, BLOCK_BYTES)
         start = list(itertools.islice(blocks, 2))
         if len(start) == 2 and is_delimited(self.path) and not starts_as_idx(start[0]):
-            yield from self._delimited_chunks(itertools.chain(start, blocks), start[0][:2], as_text)
+            yield from self._delimited_chunks(itertools.chain(start, blocks), start[0][:2])
         elif self.number == 0:
-            yield parse_rows(b"".join([*start, *blocks]), self.path, as_text=as_text)
+            yield parse_rows(b"".join([*start, *blocks]), self.path)
 
     def _parquet_chunks(self) -> Iterator[Table]:
         with _parquet_errors(self.path):
@@ -124,7 +123,7 @@ class Partition:
                 table = as_table(_scan(self.path).slice(start, min(size, end - start)).collect())
                 yield replace(table, lines=table.lines + start + 1, source=self.path)
 
-    def _delimited_chunks(self, blocks: Iterator[bytes], mark: bytes, as_text: bool) -> Iterator[Table]:
+    def _delimited_chunks(self, blocks: Iterator[bytes], mark: bytes) -> Iterator[Table]:
         """Each block is parsed below the file's own first lines, and so by the same rules as those."""
         if mark in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
             blocks = (text.encode() for text in codecs.iterdecode(blocks, "utf-16"))
@@ -134,14 +133,14 @@ class Partition:
             owner = min(offset * self.count // size, self.count - 1)
             if owner > self.number:
                 return
-            if owner == self.number and len(table := self._parse(head, block, lines, as_text)):
+            if owner == self.number and len(table := self._parse(head, block, lines)):
                 yield table
             if not head:
                 line_bytes = len(block) // (_count_lines(block) + 1)
                 head = block[: _last_row_end(block[: max(_HEAD_BYTES, _HEAD_LINES * line_bytes)])] or block
             offset, lines = offset + len(block), lines + _count_lines(block)
 
-    def _parse(self, head: bytes, block: bytes, lines_before: int, as_text: bool) -> Table:
+    def _parse(self, head: bytes, block: bytes, lines_before: int) -> Table:
         head_lines = _count_lines(head)
         shift = lines_before - head_lines
 
@@ -149,7 +148,7 @@ class Partition:
             return str(int(found[0]) + shift * (int(found[0]) > head_lines))
 
         try:
-            table = as_table(parse_rows(head + block, self.path, as_text=as_text))
+            table = as_table(parse_rows(head + block, self.path))
         except ValueError as error:
             before, name, fault = str(error).partition(source_name(self.path))
             raise ValueError(before + name + re.sub(r"(?<=\bline )\d+", renumber, fault)) from error

@@ -1,35 +1,43 @@
 """IDX files, the format in which MNIST is published."""
 
-import gzip
 import math
 import struct
-import zlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg.tables.files import GZIP_MAGIC, STANDARD_INPUT, FilePath, read_bytes, source_name
+from thalweg.tables._formats.files import FilePath, read_bytes, source_name
+
+__all__ = ["read_idx"]
 
 _DTYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _MAGIC_SIZE = 4
 
 
-def is_idx(path: FilePath) -> bool:
-    """Whether the file starts as an IDX file does. Pipes are not looked at, as that would drain them."""
-    if path == STANDARD_INPUT or not Path(path).is_file():
-        return False
-    with open(path, "rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file
-        try:
-            return starts_as_idx(stream.read(_MAGIC_SIZE))
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            return False
-
-
 def read_idx(path: FilePath) -> NDArray[Any]:
-    """The array in a plain or gzipped IDX file, in its stored shape and type and in native byte order."""
+    """Read an IDX file.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A plain or gzipped file.
+
+    Returns
+    -------
+    ndarray
+        In its stored shape and type, and in native byte order.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> from thalweg.tables import read_idx
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "labels").write_bytes(bytes([0, 0, 8, 1, 0, 0, 0, 2, 7, 9]))
+    ...     read_idx(Path(folder, "labels")).tolist()
+    [7, 9]
+    """
     return parse_idx(read_bytes(path), source_name(path))
 
 

@@ -1,6 +1,5 @@
 """Tables from files."""
 
-import functools
 import io
 import json
 from collections.abc import Callable
@@ -12,9 +11,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables.csv_table import read_csv
-from thalweg.tables.delimited import to_utf8
-from thalweg.tables.files import FilePath, read_bytes, source_name
+from thalweg.tables._formats.csv_table import read_csv
+from thalweg.tables._formats.delimited import to_utf8
+from thalweg.tables._formats.files import FilePath, read_bytes, source_name
 from thalweg.tables.idx import parse_idx, starts_as_idx
 from thalweg.tables.table import Table, as_table
 
@@ -39,8 +38,8 @@ def is_delimited(path: FilePath) -> bool:
     return suffix_of(path) not in _READERS
 
 
-def parse_rows(content: bytes, path: FilePath, *, as_text: bool = False) -> Table | NDArray[Any]:
-    """What `read_rows` makes of a file with this content. `as_text` is as in `read_csv`."""
+def parse_rows(content: bytes, path: FilePath) -> Table | NDArray[Any]:
+    """What `read_rows` makes of a file with this content."""
     source = source_name(path)
     if starts_as_idx(content):
         array = parse_idx(content, source)
@@ -49,7 +48,7 @@ def parse_rows(content: bytes, path: FilePath, *, as_text: bool = False) -> Tabl
         if array.size and (array.ndim == 2 or array.dtype.names):
             return _from_file(array, source)
     else:
-        return _table_from(content, path, as_text)
+        return _table_from(content, path)
     if not (array.ndim and array.size):
         raise ValueError(f"{source} has no rows of data")
     return array
@@ -59,12 +58,12 @@ def suffix_of(path: FilePath) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
-def _table_from(content: bytes, path: FilePath, as_text: bool = False) -> Table:
+def _table_from(content: bytes, path: FilePath) -> Table:
     source, suffix = source_name(path), suffix_of(path)
     if not content:
         raise ValueError(f"{source} is empty")
     try:
-        table = _READERS.get(suffix, functools.partial(read_csv, as_text=as_text))(content, source)
+        table = _READERS.get(suffix, read_csv)(content, source)
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"{source} cannot be read as a {suffix} file: {error}") from error
     if len(table) == 0:
@@ -73,7 +72,7 @@ def _table_from(content: bytes, path: FilePath, as_text: bool = False) -> Table:
 
 
 def _read_excel(content: bytes, source: str) -> Table:
-    from thalweg.tables.workbook import read_workbook  # Only workbooks pay for this import.
+    from thalweg.tables._formats.workbook import read_workbook  # Only workbooks pay for this import.
 
     return read_workbook(content, source)
 

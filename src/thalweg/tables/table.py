@@ -2,56 +2,85 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import narwhals as nw
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from thalweg.tables.cells import loose_key
-from thalweg.tables.distinct import Distinct, distinct_cells
-from thalweg.tables.frames import NUMERIC_KINDS, series_from_numpy, series_from_pandas
+from thalweg.tables._cells import loose_key
+from thalweg.tables._distinct import Distinct, distinct_cells
+from thalweg.tables._frames import (
+    NUMERIC_KINDS,
+    gather,
+    is_mixed,
+    series_from_numpy,
+    series_from_pandas,
+    shown,
+)
+from thalweg.tables._options import GUESS, ReadOptions
 
+__all__ = ["Table", "as_table"]
 
-@dataclass(frozen=True, eq=False)
-class Parsed:
-    """A file's column that is all numbers. Few callers need its text, so that is fetched on demand."""
+T = TypeVar("T")
 
-    numbers: pl.Series
-    fetch_text: Callable[[], pl.Series]
-
-    @cached_property
-    def text(self) -> pl.Series:
-        return self.fetch_text()
-
-    def gather(self, rows: pl.Series) -> "Parsed":
-        return Parsed(self.numbers.gather(rows), lambda: self.text.gather(rows))
-
-    def __getitem__(self, rows: slice) -> "Parsed":
-        return Parsed(self.numbers[rows], lambda: self.text[rows])
+# In a table of several files, each of `lines` also holds the number of the row's file.
+LINES_A_FILE = 2**40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """Cells as they were written. Make one with `as_table` or `read_table`."""
+    """Cells as they were written. Make one with `as_table` or `read_table`.
+
+    Parameters
+    ----------
+    names : tuple of str
+        The columns' names.
+    cells : sequence of polars.Series, or ndarray
+        A series for each name, or one numeric matrix, which is never split into columns to be encoded.
+    lines : ndarray of int
+        Each row's line in its file, or its position in the original data.
+    source : str
+        What messages call the file.
+    line_word : str
+        What messages call a row.
+    has_names : bool
+        Whether the names came with the data.
+    decimal_mark : str or None
+        What the file shows, for a column whose own numbers could be read both ways.
+    notices : tuple of str
+        What the reader passed over or repaired.
+    options : ReadOptions
+        What the reader was told.
+    origins : mapping of int to str
+        In a table of several files, what messages call each.
+    whole_counts : mapping of str to Counter
+        If these rows are part of larger data, how often some columns hold each cell in all of it.
+
+    Examples
+    --------
+    >>> from thalweg.tables import read_table
+    >>> table = read_table("examples/penguins.csv")
+    >>> table.only(["Species"]).take([2]).locate(0)
+    'examples/penguins.csv, line 4'
+    """
 
     names: tuple[str, ...]
-    # A series for each name, or one numeric matrix, which is then never split into columns to be encoded.
-    cells: Sequence[pl.Series | Parsed] | NDArray[Any]
-    # Each row's line in its file, or its position in the original data.
+    cells: Sequence[pl.Series] | NDArray[Any]
     lines: NDArray[np.int64]
     source: str = ""
     line_word: str = "row"
     has_names: bool = True
-    # What the file as a whole shows, for a column whose own numbers could be read both ways.
     decimal_mark: str | None = None
-    # Learning and encoding both need what is in a text column; these keep them from parsing it twice.
-    parsed: dict[str, NDArray[np.float64]] = field(default_factory=dict, init=False)
-    _distinct: dict[str, Distinct] = field(default_factory=dict, init=False)
+    notices: tuple[str, ...] = ()
+    options: ReadOptions = GUESS
+    origins: Mapping[int, str] = field(default_factory=dict)
+    whole_counts: Mapping[str, Counter[Any]] = field(default_factory=dict)
+    _memory: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         if len(self.positions) < len(self.names):
@@ -77,10 +106,17 @@ class Table:
         """The position of each column, by its exact name."""
         return dict(zip(self.names, range(len(self.names)), strict=True))
 
-    def find(self, name: str) -> str:
-        """The column's actual name, whatever the case of `name` and its spaces or underscores."""
-        if name in self.positions:
-            return name
+    def find(self, name: str | int) -> str:
+        """The column's actual name, whatever the case of `name` and its spaces or underscores.
+
+        A whole number that names no column is a position from 0.
+        """
+        if str(name) in self.positions:
+            return str(name)
+        if not isinstance(name, str):
+            if isinstance(name, int | np.integer) and 0 <= name < len(self.names):
+                return self.names[name]
+            name = str(name)
         wanted = loose_key(name)
         matches = self._names_by_key.get(wanted, [])
         if len(matches) == 1:
@@ -96,19 +132,34 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         """The cells of one column."""
-        cells = self._cells(name)
-        return cells.text if isinstance(cells, Parsed) else cells
+        return shown(self._cells(name))
 
-    def stored(self, name: str) -> pl.Series:
-        """As `column`, or its numbers if they are already parsed: for when spelling does not matter."""
+    def stored_numbers(self, name: str) -> NDArray[np.float64] | None:
+        """In a column of both text and stored numbers, the numbers, with NaN for text. Otherwise None."""
         cells = self._cells(name)
-        return cells.numbers if isinstance(cells, Parsed) else cells
+        return cells.struct.unnest().to_series(1).to_numpy() if is_mixed(cells) else None
+
+    def is_nested(self, name: str) -> bool:
+        """Whether the cells are lists, records or other things than single values."""
+        dtype = self.column(name).dtype
+        return dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary)
 
     def distinct(self, name: str) -> Distinct:
         """The spellings in one column, and which of them each row has."""
-        if name not in self._distinct:
-            self._distinct[name] = distinct_cells(self.column(name))
-        return self._distinct[name]
+        return self.remembered(("distinct", name), lambda: distinct_cells(self.column(name)))
+
+    def counts(self, name: str) -> Counter[Any]:
+        """How many rows hold each spelling, in the whole data if that is known."""
+        if name in self.whole_counts:
+            return self.whole_counts[name]
+        return self.remembered(("counts", name), lambda: self.distinct(name).counts())
+
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """What `compute` gives, which learning and encoding then need not both work out."""
+        if key not in self._memory:
+            self._memory[key] = compute()
+        result: T = self._memory[key]
+        return result
 
     def to_polars(self, names: Iterable[str] | None = None) -> pl.DataFrame:
         """The chosen columns, or all, as written. From a text file they are all text."""
@@ -121,8 +172,7 @@ class Table:
         rows = np.arange(len(self))[selection if selection.size else []]
         if isinstance(self.cells, np.ndarray):
             return replace(self, cells=self.cells[rows], lines=self.lines[rows])
-        indices = pl.Series(rows, dtype=pl.get_index_type())
-        return replace(self, cells=[series.gather(indices) for series in self.cells], lines=self.lines[rows])
+        return replace(self, cells=[gather(series, rows) for series in self.cells], lines=self.lines[rows])
 
     def between(self, start: int, end: int) -> "Table":
         """A run of rows, which keep their line numbers. Nothing is copied."""
@@ -145,21 +195,26 @@ class Table:
 
     def locate(self, row: int) -> str:
         """Where the row at this position came from, such as "data.csv, line 7"."""
-        place = f"{self.line_word} {self.lines[row]}"
-        return f"{self.source}, {place}" if self.source else place
+        place = f"{self.line_word} {self.line_of(row)}"
+        source = self.origins.get(int(self.lines[row]) // LINES_A_FILE, self.source)
+        return f"{source}, {place}" if source else place
+
+    def line_of(self, row: int) -> int:
+        """The line in its own file of the row at this position."""
+        return int(self.lines[row]) % LINES_A_FILE
 
     def cell_error(self, name: str, row: int, problem: str) -> ValueError:
         """An error that names the line, the column and the value, then `problem`."""
         cell = self.column(name)[row]
-        shown = "an empty cell" if cell is None else repr(str(cell)[:80])
-        return ValueError(f"{self.locate(row)}, column {name!r}: {shown} {problem}")
+        quote = "an empty cell" if cell is None else repr(str(cell)[:80])
+        return ValueError(f"{self.locate(row)}, column {name!r}: {quote} {problem}")
 
     def refuse(self, name: str, faulty: NDArray[np.bool_], problem: str) -> None:
         """Raise `cell_error` for the first faulty row, if there is one."""
         if faulty.any():
             raise self.cell_error(name, int(faulty.argmax()), problem)
 
-    def _cells(self, name: str) -> pl.Series | Parsed:
+    def _cells(self, name: str) -> pl.Series:
         position = self.positions[self.find(name)]
         if isinstance(self.cells, np.ndarray):
             return series_from_numpy(self.cells[:, position])
@@ -180,7 +235,24 @@ def quoted(words: Sequence[str], most: int = 12) -> str:
 
 
 def as_table(data: object) -> Table:
-    """A table from a pandas, Polars or other frame, a 2-D array, or a list of rows."""
+    """Make a table of data in memory.
+
+    Parameters
+    ----------
+    data : frame, array or list
+        A pandas, Polars or other frame, a 2-D array, or a list of rows or of dicts.
+
+    Returns
+    -------
+    Table
+        Its rows count from 0. An array's columns are ``x0``, ``x1``, ...
+
+    Examples
+    --------
+    >>> from thalweg.tables import as_table
+    >>> as_table([[1, "a"], [2, "b"]]).names
+    ('x0', 'x1')
+    """
     if isinstance(data, Table):
         return data
     if isinstance(data, np.ndarray):
@@ -195,6 +267,8 @@ def as_table(data: object) -> Table:
     frame = nw.from_native(anything, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
         return as_table(frame.lazy().collect().to_polars())
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+        return as_table(pl.DataFrame(anything))
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data))
     raise ValueError(f"expected a data frame, a dense 2-D array or a list of rows, not {type(data).__name__}")

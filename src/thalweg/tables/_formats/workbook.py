@@ -13,9 +13,9 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from thalweg.tables.cells import means_missing
-from thalweg.tables.limits import check_unpacked
-from thalweg.tables.sheet import decimal_mark_in, drop_blank_rows, table_from_sheet
+from thalweg.tables._cells import means_missing
+from thalweg.tables._formats.sheet import decimal_mark_in, drop_blank_rows, table_from_sheet
+from thalweg.tables._limits import check_unpacked
 from thalweg.tables.table import Table
 
 # Otherwise every empty column of a sheet prints a notice about its type.

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import charset_normalizer
-import clevercsv
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables.limits import check_columns
+from thalweg.tables._limits import check_columns
 
 # In order of preference: the library's own ranking can put garbled Windows-1252 above valid UTF-8.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -28,6 +26,8 @@ _LONE_RETURN = re.compile(rb"\r(?!\n)")  # Polars reads \r\n itself, sooner than
 
 def to_utf8(content: bytes, source: str) -> bytes:
     """Text as UTF-8, with no byte-order mark. Each line ends in \\n, and no cell holds a \\r."""
+    import charset_normalizer
+
     # Where no byte is above 127, the start shows all there is to see, and a long file need not be decoded.
     evidence = content[:_SAMPLE_BYTES] if content.isascii() else content
     matches = charset_normalizer.from_bytes(
@@ -124,6 +124,8 @@ def _count_in_rows(rows: pl.DataFrame, mark: str) -> NDArray[np.int64]:
 
 
 def _find_separator(sample: str, source: str) -> str:
+    import clevercsv
+
     # The library's time grows with the square of a cell's length, and a cell's start tells it enough.
     shortened = _CELL_TEXT.sub(lambda text: text[0][:_SNIFFED_CHARACTERS], sample.replace("\0", ""))
     lines = [line for line in shortened.split("\n") if line][:_SNIFFED_LINES]

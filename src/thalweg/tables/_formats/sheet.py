@@ -7,9 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables.cells import decimal_mark_of, parse_amount, tidy
-from thalweg.tables.guess import unit_of
-from thalweg.tables.numbers import read_numbers
+from thalweg.tables._cells import parse_amount, proven_marks, tidy
+from thalweg.tables._columns.number import read_numbers
 from thalweg.tables.table import Table
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal|average|mean):?", re.IGNORECASE)
@@ -74,7 +73,8 @@ def decimal_mark_in(body: pl.DataFrame) -> str | None:
     """The decimal mark that the text in the first rows proves, if any."""
     sample = body.head(sample_rows(body.width)).select(pl.selectors.string())
     cells = {cell for row in sample.iter_rows() for cell in row if cell}
-    return decimal_mark_of(parse_amount(cell) for cell in cells if not cell.isalnum())
+    marks = proven_marks(parse_amount(cell) for cell in cells if not cell.isalnum())
+    return marks if len(marks) == 1 else None
 
 
 def _is_blank(series: pl.Series) -> pl.Series:
@@ -119,7 +119,7 @@ def _count_sums(table: Table) -> int:
         if parse_amount(str(table.column(name)[-1])) is None:
             continue
         try:
-            values = read_numbers(table, name, unit_of(table, name))
+            values = read_numbers(table, name)
         except ValueError:
             continue
         others = np.nan_to_num(values[:-1])
