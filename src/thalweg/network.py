@@ -300,7 +300,7 @@ class FNN:
             keep_best=keep_best or patience is not None,
             time_limit=time_limit,
             n_jobs=self.n_jobs,
-            bfloat16=self.precision == "bfloat16",
+            precision=self._precision.name,
         )
         fit = Fit(self._state, self._objective, plan, examples, validation)
         self.history = fit.history
@@ -569,7 +569,7 @@ class FNN:
         state, tensors = records.state_to_contents(self._state)
         settings = {
             "state": state,
-            "loss": records.loss_to_json(self._objective),
+            "loss": self._objective.to_json(),
             "weight_decay": self.weight_decay,
             "dropout": self.dropout,
             "precision": self._precision.name,
@@ -599,7 +599,7 @@ class FNN:
         """
         settings, net = contents.settings, cls.__new__(cls)
         net._state = records.state_from_contents(settings["state"], contents.tensors)
-        net.objective = records.loss_from_json(settings["loss"])
+        net.objective = losses.from_json(settings["loss"])
         net.weight_decay, net.dropout = settings["weight_decay"], settings["dropout"]
         format_1_precision = "bfloat16" if settings.get("bfloat16") else None
         net._precision = Precision(settings.get("precision", format_1_precision), net.dtype)

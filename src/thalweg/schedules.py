@@ -38,9 +38,6 @@ class Cosine:
         object.__setattr__(self, "warmup", checks.number("warmup", self.warmup, below=1))
         object.__setattr__(self, "final", checks.number("final", self.final))
 
-    def course(self, *arguments: float) -> object:
-        return (self, *arguments)
-
 
 SCHEDULES = {"constant": Cosine(warmup=0, final=1), "cosine": Cosine()}
 """The schedules that have a name."""

@@ -30,7 +30,7 @@ def test_bfloat16_gradients_in_parts_agree_with_the_reference():
     agreement.check([33, 40, 35, 3], 2101, batch_size=2100, precision="bfloat16", n_jobs=2)
 
 
-class Fickle(threads.Pace):
+class Fickle(threads.ThreadTuner):
     def record(self, steps, seconds):
         self.alone, self.steps_left = not self.alone, 2
 
@@ -46,18 +46,18 @@ def test_threads_and_trials_change_no_weight(rng, monkeypatch, sizes, batch_size
     monkeypatch.setattr(threads, "cores", lambda: 3)
     shared = trained(3)
     assert trained(1)[0] == trained(2)[0] == shared[0]
-    monkeypatch.setattr(trainer, "Pace", Fickle)
+    monkeypatch.setattr(trainer, "ThreadTuner", Fickle)
     assert trained(3) == shared
 
 
 @pytest.mark.parametrize("helpers_gain", [0.5, 2])
 def test_trials_settle_on_the_faster_way_and_notice_a_change(helpers_gain):
-    pace = threads.Pace(10)
+    tuner = threads.ThreadTuner(10)
     for gain in (helpers_gain, 1 / helpers_gain):
         alone = []
         for _ in range(20_000):
-            alone.append(pace.alone)
-            pace.record(1, 1 if pace.alone else 1 / gain)
+            alone.append(tuner.alone)
+            tuner.record(1, 1 if tuner.alone else 1 / gain)
         assert np.mean(alone) == pytest.approx(float(gain < 1), abs=0.06)
 
 

@@ -13,9 +13,9 @@ from thalweg._jit import cpu
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("loss", losses.LOSSES)
 def test_gradient_matches_finite_differences(loss, activation, rng):
-    net = FNN([2, 3, 2, 3], loss=loss, activation=activation, weight_decay=0.03, dtype="float64")
+    net = FNN([2, 3, 2, 6], loss=loss, activation=activation, weight_decay=0.03, dtype="float64")
     net.weights, net.biases = ([rng.normal(0, 0.7, a.shape) for a in g] for g in (net.weights, net.biases))
-    x, y, weights = rng.normal(size=(6, 2)), random_target(net.objective, 6, 3, rng), [0, 1, 2, 0.5, 3, 1]
+    x, y, weights = rng.normal(size=(6, 2)), random_target(net.objective, 6, 6, rng), [0, 1, 2, 0.5, 3, 1]
     slopes = finite_differences(lambda: net.loss(x, y, sample_weight=weights), [*net.weights, *net.biases])
     assert_allclose(flat(*net.gradient(x, y, sample_weight=weights)), slopes, rtol=1e-6, atol=1e-7)
 

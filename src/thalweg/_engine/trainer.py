@@ -18,7 +18,7 @@ from thalweg._engine.precision import Precision
 from thalweg._engine.program import PROGRAM
 from thalweg._engine.schedule import schedule_settings
 from thalweg._engine.step import ALL_ROWS, BATCH_WEIGHT, SLOT, Job
-from thalweg._engine.threads import Pace, started_pool
+from thalweg._engine.threads import ThreadTuner, started_pool
 from thalweg._engine.workspace import Layout
 from thalweg._jit.program import NULL
 from thalweg._kernels import memory
@@ -57,18 +57,16 @@ class Trainer:
         *,
         n_jobs: int | None = 1,
         precision: str | None = None,
-        bfloat16: bool = False,
         sparse: bool = False,
     ) -> None:
         self._kernels, self._loss = PROGRAM[parameters.dtype], loss
-        precision = "bfloat16" if bfloat16 else precision
         self._parameters, self.batch_size = parameters, batch_size
         if not loss.is_compiled:  # It runs in Python, and so on one thread.
             n_jobs = 1
         may_be_data_parallel = optimizer is not None and loss.is_compiled
         plan = plan_parallel(architecture, batch_size, n_jobs, sparse, may_be_data_parallel)
         tasks, self._threads, self._steps_per_call = plan.tasks, plan.threads, plan.steps_per_call
-        self._pace = Pace(plan.trial_steps)
+        self._tuner = ThreadTuner(plan.trial_steps)
         self._layout = Layout(
             architecture,
             parameters,
@@ -96,23 +94,6 @@ class Trainer:
         self._failures: list[BaseException] = []
         if loss.is_compiled:
             self._job.set(loss=settings_for(loss, architecture.outputs, parameters.dtype))
-
-    @property
-    def job(self) -> Any:
-        return self
-
-    @property
-    def layout(self) -> Any:
-        return self._layout
-
-    @property
-    def method(self) -> Any:
-        return self._optimizer
-
-    def set(self, course: Any = None, **fields: Any) -> None:
-        if course:
-            self.set_schedule(*course)
-        self._job.set(**fields)
 
     def __enter__(self) -> Self:
         if self._threads > 1:
@@ -233,8 +214,8 @@ class Trainer:
         if not self._pool:
             train(self._job, first_batch, count, first_step, 0, 1)
             return count
-        count, began = min(count, self._pace.steps_left), time.perf_counter()
-        threads = 1 if self._pace.alone else self._threads
+        count, began = min(count, self._tuner.steps_left), time.perf_counter()
+        threads = 1 if self._tuner.alone else self._threads
         arguments = (self._job, first_batch, count, first_step)
         self._counters.fill(0)
         self._layout.share_between(threads)
@@ -242,7 +223,7 @@ class Trainer:
         train(*arguments, 0, threads)
         for helper in helpers:
             helper.result()
-        self._pace.record(count, time.perf_counter() - began)
+        self._tuner.record(count, time.perf_counter() - began)
         return count
 
     def finish(self, first_step: int = 0) -> Progress:
