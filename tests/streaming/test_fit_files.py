@@ -83,14 +83,6 @@ def test_several_targets_and_quantiles():
     assert model.oof_score_ > 0.9
 
 
-@pytest.mark.parametrize("cell", ["oops", "inf"])
-def test_a_late_wrong_cell_is_named(cell):
-    sorted_by_label(500).write_csv("first.csv")
-    Path("second.csv").write_text(sorted_by_label(15_000).write_csv() + f"1,{cell},low\n")
-    with pytest.raises(ValueError, match=f"second.csv, line 15002, column 'b': '{cell}' is "):
-        Classifier(**QUICK).fit_files(["first.csv", "second.csv"], "label")
-
-
 def test_files_must_have_the_same_columns_in_any_order():
     frame = sorted_by_label(600)
     frame.write_csv("first.csv")

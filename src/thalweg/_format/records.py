@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import numpy as np
 
-from thalweg import losses
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
@@ -16,11 +15,6 @@ from thalweg._training.history import History
 
 _Record = TypeVar("_Record")
 _Counter = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]  # It must fit a kernel's integers.
-loss_from_json = losses.from_json
-
-
-def loss_to_json(loss: losses.Loss) -> dict[str, Any]:
-    return loss.to_json()
 
 
 class _StateRecord(msgspec.Struct):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import re
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -27,10 +26,10 @@ class TableInputs:
         cls, table: Table, settings: Settings, rng: np.random.Generator, *, is_sample: bool = False
     ) -> tuple[Self, Array]:
         """What the training rows show, and their features."""
-        schema = Schema.learn(table, kinds=settings.column_kinds)
+        schema = Schema.learn(table, kinds=settings.column_kinds, date_order=settings.date_order)
         encoded = schema.encode(table)
         features = Features.learn(*encoded, rng)
-        return cls(_of_sample(schema) if is_sample else schema, features), features.transform(*encoded)
+        return cls(schema.of_sample() if is_sample else schema, features), features.transform(*encoded)
 
     @property
     def width(self) -> int:
@@ -100,11 +99,3 @@ def unpack_inputs(record: Mapping[str, Any], tensors: Mapping[str, Array]) -> In
     )
     features.check(len(schema.number_names), schema.level_counts)
     return TableInputs(schema, features)
-
-
-def _of_sample(schema: Schema) -> Schema:
-    columns = (
-        dataclasses.replace(each, description=re.sub(r"[\d,]+ missing$", "some missing", each.description))
-        for each in schema.columns
-    )
-    return dataclasses.replace(schema, columns=tuple(columns))

@@ -64,7 +64,6 @@ class Plan:
     time_limit: float | None = None
     n_jobs: int | None = None
     precision: str | None = None
-    bfloat16: bool = False
     averaging: float = 0.0
     """Validate and keep a running mean of the epochs' weights, of which each epoch leaves this share."""
     multipliers: Mapping[str, Multipliers] = field(default_factory=dict)
@@ -93,7 +92,7 @@ def trainer_for(state: State, loss: Loss, plan: Plan, examples: Examples) -> Tra
         plan.optimizer,
         min(int(plan.batch_size), len(examples)),
         n_jobs=plan.n_jobs,
-        precision="bfloat16" if plan.bfloat16 else plan.precision,
+        precision=plan.precision,
         sparse=isinstance(examples.x, SparseRows),
     )
     trainer.bind(examples)

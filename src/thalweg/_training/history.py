@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Epoch(NamedTuple):
     """One pass over the training rows.
 
-    Attributes
+    Parameters
     ----------
     number : int
         Counted from 1 in each fit.

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from thalweg.tables.chunks import list_files
-from thalweg.tables.files import STANDARD_INPUT
+from thalweg.tables.chunks import STANDARD_INPUT, list_files
 
 _ENDING = ".thalweg"
 

@@ -27,8 +27,8 @@ from thalweg.cli.outputs import Destination, check_outputs
 from thalweg.cli.progress import progress
 from thalweg.cli.request import Request
 from thalweg.cli.terminal import command, say, show, show_json
-from thalweg.tables.cells import loose_key
-from thalweg.tables.files import source_name
+from thalweg.tables._cells import loose_key
+from thalweg.tables.chunks import source_name
 
 _INTERRUPTED = 128 + signal.SIGINT
 
