@@ -3,6 +3,7 @@
 Run it as a script, with a number of random cases, to try other vector widths or many more cases.
 """
 
+import math
 import sys
 
 import numpy as np
@@ -93,9 +94,11 @@ def check_random_case(seed):
     exact = dtype == "float64"
     loss = str(rng.choice([name for name in losses.LOSSES if exact or name not in ("mae", "quantile")]))
     sizes = [int(rng.choice([rng.choice(EDGES), rng.integers(1, 200)])) for _ in range(rng.integers(2, 6))]
-    sizes[-1] = {"quantile": 3 * (sizes[-1] // 3 + 1), "cross_entropy": sizes[-1] + 1}.get(loss, sizes[-1])
+    each = losses.get(loss).outputs_per_target
+    sizes[-1] = each * math.ceil(sizes[-1] / each) + (loss == "cross_entropy")
     rows = int(rng.integers(1, 300 if rng.random() < 0.8 else 3000))  # Long batches are summed in parts.
     activations = list(ACTIVATIONS) if exact else SMOOTH
+    is_exponential = losses.get(loss).link == "exp" or losses.get(loss).predicts_spread
     check(
         sizes,
         rows,
@@ -104,7 +107,7 @@ def check_random_case(seed):
         sparse=rng.random() < 0.2,
         weighted=rng.random() < 0.5,
         loss=loss,
-        activation="tanh" if loss == "poisson" else str(rng.choice(activations)),
+        activation="tanh" if is_exponential else str(rng.choice(activations)),
         dtype=dtype,
         precision=precision,
         filled=rng.choice([0.3, 0.8]),
@@ -112,8 +115,8 @@ def check_random_case(seed):
     )
 
 
-def main(cases):
-    for dtype in ("float32", "float64"):
+def main(cases, dtypes=("float32", "float64")):
+    for dtype in dtypes:
         check_edges(dtype)
         check_skipping(dtype)
     for case in range(cases):

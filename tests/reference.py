@@ -1,7 +1,7 @@
 """A plain float64 NumPy network: slow, obvious, and what the engine is tested against."""
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from thalweg import losses
 
@@ -31,6 +31,10 @@ def row_losses(loss, z, y):
         return -(y * special.log_softmax(z, axis=1)).sum(axis=1), special.softmax(z, axis=1) - y
     if loss.name == "half_sum_squares":
         return ((z - y) ** 2).sum(axis=1) / 2, z - y
+    if loss.name == "gaussian":
+        mean, spread = z[:, 0::2], np.exp(z[:, 1::2])
+        slope = np.stack([(mean - y) / spread**2, 1 - ((mean - y) / spread) ** 2], axis=2).reshape(z.shape)
+        return -stats.norm.logpdf(y, mean, spread).mean(axis=1), slope / y.shape[1]
     if loss.name == "binary_cross_entropy":
         y = y * (1 - loss.label_smoothing) + loss.label_smoothing / 2
         value, slope = -y * special.log_expit(z) - (1 - y) * special.log_expit(-z), special.expit(z) - y
@@ -39,8 +43,12 @@ def row_losses(loss, z, y):
         value, slope = np.maximum(levels * (y - z), (levels - 1) * (y - z)), (z > y) - levels
     elif loss.name == "huber":
         value, slope = special.huber(loss.delta, z - y), np.clip(z - y, -loss.delta, loss.delta)
+    elif loss.name == "tweedie":
+        p, a, b = np.exp(z), 1 - loss.power, 2 - loss.power
+        value, slope = y**b / (a * b) - y * p**a / a + p**b / b, (p - y) * p**a
     else:
         value, slope = {
+            "gamma": lambda: (y / np.exp(z) - np.log(y) + z - 1, 1 - y / np.exp(z)),
             "mse": lambda: ((z - y) ** 2, 2 * (z - y)),
             "mae": lambda: (abs(z - y), np.sign(z - y)),
             "poisson": lambda: (special.xlogy(y, y) - y * z - y + np.exp(z), np.exp(z) - y),
@@ -54,6 +62,9 @@ def random_target(loss, rows, outputs, rng):
         "cross_entropy": lambda: rng.integers(outputs, size=rows),
         "binary_cross_entropy": lambda: rng.integers(2, size=(rows, outputs)),
         "poisson": lambda: rng.poisson(2, (rows, outputs)),
+        "gamma": lambda: rng.gamma(2, 1, (rows, outputs)),
+        "tweedie": lambda: rng.gamma(rng.poisson(1, (rows, outputs))),
+        "gaussian": lambda: rng.normal(size=(rows, outputs // 2)),
         "quantile": lambda: rng.normal(size=(rows, outputs // len(loss.levels))),
     }.get(loss.name, lambda: rng.normal(size=(rows, outputs)))()
 
@@ -81,14 +92,10 @@ def finite_differences(function, arrays, step=1e-6):
 
 class Reference:
     def __init__(self, net):
-        self.weights, self.biases = (
-            [np.array(a, float) for a in group] for group in (net.weights, net.biases)
-        )
-        self.activation, self.loss, self.decay = (
-            ACTIVATIONS[net.architecture.activation],
-            net.objective,
-            net.weight_decay,
-        )
+        self.weights = [np.array(weights, float) for weights in net.weights]
+        self.biases = [np.array(biases, float) for biases in net.biases]
+        self.activation = ACTIVATIONS[net.architecture.activation]
+        self.loss, self.decay = net.objective, net.weight_decay
 
     def forward(self, x):
         inputs, slopes = [np.asarray(x, float)], []

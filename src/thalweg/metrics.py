@@ -1,5 +1,7 @@
 """Measures of one example's prediction, and the same measures summed over many with no Python loop."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 
@@ -108,6 +110,3 @@ def batched_metric(metric: Metric, targets: ArrayLike, outputs: int) -> BatchedM
         return None
     prepare = _correct_classes if metric is is_correct_class_single else _square_losses
     return prepare(checks.as_matrix("targets", targets), outputs)
-
-
-summer = batched_metric

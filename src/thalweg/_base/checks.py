@@ -18,13 +18,25 @@ PRECISIONS: dict[str, np.dtype[Any]] = {"float32": FLOAT32, "float64": FLOAT64}
 
 Choice = TypeVar("Choice")
 
+_COMMON_ALIASES = {"sigmoid": "logistic", "swish": "silu", "linear": "identity", "none": "identity"}
 
-def choose(what: str, name: object, choices: Mapping[str, Choice]) -> Choice:
+
+def choose(
+    what: str, name: object, choices: Mapping[str, Choice], aliases: Mapping[str, str] = _COMMON_ALIASES
+) -> Choice:
+    """`choices[name]`. The error points to the nearest choice, also by way of its `aliases` elsewhere."""
     if isinstance(name, str) and name in choices:
         return choices[name]
-    near = difflib.get_close_matches(str(name).lower(), choices, n=1)
-    hint = f" Did you mean {near[0]!r}?" if near else ""
+    meanings = {_bare(alias): meant for alias, meant in aliases.items() if meant in choices}
+    meanings |= {_bare(choice): choice for choice in choices}
+    near = difflib.get_close_matches(_bare(str(name)), meanings, n=1)
+    hint = f" Did you mean {meanings[near[0]]!r}?" if near else ""
     raise ValueError(f"Unknown {what} {name!r}.{hint} The choices are: {', '.join(choices)}.")
+
+
+def _bare(name: str) -> str:
+    """What `L1Loss`, `l1_loss` and `l1` have in common."""
+    return "".join(filter(str.isalnum, name.lower())).removesuffix("loss")
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
@@ -48,11 +60,6 @@ def seed(random_state: int | None) -> int:
     if random_state is None:
         return secrets.randbits(63)
     return whole_number("random_state", random_state, 0) % 2**63
-
-
-def wants_bfloat16(precision: str | None, dtype: np.dtype[Any]) -> bool:
-    choices = {dtype.name: False} | ({"bfloat16": True} if dtype == FLOAT32 else {})
-    return precision is not None and choose(f"precision for {dtype}:", precision, choices)
 
 
 def as_numbers(name: str, values: ArrayLike) -> Array:

@@ -4,21 +4,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from thalweg._base import checks
+from thalweg.losses.amounts import Gamma, Poisson, Tweedie
 from thalweg.losses.base import Loss
 from thalweg.losses.classes import BinaryCrossEntropy, CrossEntropy
 from thalweg.losses.custom import Custom
 from thalweg.losses.functions import (
     binary_cross_entropy,
     cross_entropy,
+    gamma,
     half_sum_squares,
     mae,
     mse,
     one_hot,
+    poisson,
     softmax,
+    tweedie,
     weight_decay,
 )
-from thalweg.losses.registry import LOSSES
-from thalweg.losses.values import MAE, MSE, HalfSumSquares, Huber, Poisson, Quantile
+from thalweg.losses.normal import Gaussian
+from thalweg.losses.registry import ALIASES, LOSSES
+from thalweg.losses.values import MAE, MSE, HalfSumSquares, Huber, Quantile
 
 __all__ = [
     "LOSSES",
@@ -27,20 +32,26 @@ __all__ = [
     "BinaryCrossEntropy",
     "CrossEntropy",
     "Custom",
+    "Gamma",
+    "Gaussian",
     "HalfSumSquares",
     "Huber",
     "Loss",
     "Poisson",
     "Quantile",
+    "Tweedie",
     "binary_cross_entropy",
     "cross_entropy",
     "from_json",
+    "gamma",
     "get",
     "half_sum_squares",
     "mae",
     "mse",
     "one_hot",
+    "poisson",
     "softmax",
+    "tweedie",
     "weight_decay",
 ]
 
@@ -64,7 +75,7 @@ def get(loss: str | Loss) -> Loss:
     >>> losses.get("huber")
     Huber(delta=1.0)
     """
-    return loss if isinstance(loss, Loss) else checks.choose("loss", loss, LOSSES)()
+    return loss if isinstance(loss, Loss) else checks.choose("loss", loss, LOSSES, ALIASES)()
 
 
 def from_json(record: Mapping[str, Any]) -> Loss:

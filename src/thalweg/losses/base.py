@@ -1,5 +1,8 @@
 """What every loss object does: score raw outputs, and say how a model learns and predicts with it."""
 
+from __future__ import annotations
+
+import copy
 import dataclasses
 import functools
 import math
@@ -15,7 +18,7 @@ from thalweg._jit.program import NULL
 from thalweg.losses import scaling
 from thalweg.losses.arrays import PROGRAM
 from thalweg.losses.links import LINKS, invert_link, link_slopes
-from thalweg.losses.scaling import Scaling
+from thalweg.losses.scaling import Scaling, TargetScaling
 from thalweg.losses.scoring import LossSettings
 
 _REACH = 1e12  # In spreads of the target. Networks do learn targets millions of spreads away.
@@ -50,8 +53,14 @@ class Loss:
     """It predicts a conditional mean or a probability, with one output for each target or class."""
     constant_name: ClassVar[str] = "the mean"
     """Its best constant prediction, in words."""
+    predicts_spread: ClassVar[bool] = False
+    """Each target's second output is the log of its standard deviation."""
+    pools_members: ClassVar[bool] = False
+    """An ensemble's raw output is more than a weighted sum, and comes from `pool`."""
     raw_bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     target_bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    skips_gaps = False  # Not a field: users do not set it, and files do not hold it.
+    """A target of NaN adds nothing to the loss or its gradient, where otherwise it is an error."""
 
     def __init_subclass__(cls) -> None:
         # The cached machine code would run another formula in its place.
@@ -173,6 +182,12 @@ class Loss:
         """
         return {"name": self.name, **dataclasses.asdict(self)}
 
+    def _changed(self, **fields: Any) -> Self:
+        """Unlike `dataclasses.replace`, it reaches and keeps `skips_gaps`."""
+        changed = copy.copy(self)
+        vars(changed).update(fields)
+        return changed
+
     # Scoring
 
     def arrange(self, prediction: Array) -> Array:
@@ -204,7 +219,11 @@ class Loss:
         low, high = self.target_bounds
         allowed = f"from {low} to {high}" if high < math.inf else f"of at least {low}"
         rule = f"{self.name} needs targets {allowed}"
-        checks.require_within(name, target, dtype, self.target_bounds, rule)
+        checks.require_within(name, self.without_gaps(target), dtype, self.target_bounds, rule)
+
+    def without_gaps(self, target: Array) -> Array:
+        """For checking the rest: any gaps that it skips hold a target that every loss allows."""
+        return np.where(np.isnan(target), 1, target) if self.skips_gaps else target
 
     def as_target(self, target: ArrayLike, rows: int, outputs: int, name: str = "target") -> Array:
         matrix = checks.as_matrix(name, target)
@@ -267,6 +286,10 @@ class Loss:
         """The share of the usual learning rate that suits it. The exp link magnifies any overshoot."""
         return 0.25 if self.link == "exp" else 1.0
 
+    def skipping_gaps(self) -> Self:
+        """The loss with `skips_gaps`, if it can tell its targets apart."""
+        return self._changed(skips_gaps=True)
+
     def smoothed(self, label_smoothing: float) -> Self:
         """The loss with this label smoothing, if it can have some and has none of its own."""
         return self
@@ -274,18 +297,22 @@ class Loss:
     def unsmoothed(self) -> Self:
         return self
 
-    def learn_scaling(self, target: Array) -> Scaling:
-        """For a matrix of values. A spread of 0 stands for a target that never varies."""
+    def steadied(self) -> Loss:
+        """The form that an ensemble's members train with, on scaled values."""
+        return self
+
+    def learn_scaling(self, values: Array) -> TargetScaling:
+        """For one target's values."""
         if self.link == "exp":
-            return scaling.relative_scaling(target)
-        return scaling.robust_scaling(target) if self.is_robust else scaling.standard_scaling(target)
+            return scaling.relative_scaling(values)
+        return scaling.robust_scaling(values) if self.is_robust else scaling.standard_scaling(values)
 
     def best_constant(self, scaled_target: Array, weights: Array | None) -> Array:
-        """The raw output that suits a matrix of values best, roughly."""
-        mean = np.asarray(np.average(scaled_target, axis=0, weights=weights))
-        if self.link == "exp":
-            return np.asarray(np.log(np.maximum(mean, 1e-9)))
-        return mean if self.link == "identity" else np.zeros_like(mean)
+        """The raw outputs that suit one target's values best, roughly."""
+        if self.predicts_classes:  # A custom loss's values need not be probabilities.
+            return np.zeros(1)
+        mean = float(np.average(scaled_target, weights=weights))
+        return np.array([math.log(max(mean, 1e-9)) if self.link == "exp" else mean])
 
     def draw_within_reach(self, scaled_target: Array, constant: Array) -> Array:
         """Draw fill values such as 1e20 in towards the best `constant`, which leaves a robust loss's slope.
@@ -296,11 +323,19 @@ class Loss:
             return scaled_target
         return np.clip(scaled_target, constant.min() - _REACH, constant.max() + _REACH)
 
+    def information_unit(self, value: float) -> float:
+        """Where the mean loss is `value`, about how much of it makes one unit of log-likelihood."""
+        return abs(value) or 1.0
+
     def offset_for(self, raw: Array, scaled_target: Array, weights: Array | None) -> Array | None:
         """The shift of each raw output that held-out rows call for, if training would not find it."""
         return None
 
     # Predicting values
+
+    def pool(self, raw: Array, member_raws: Array, shares: Array) -> Array:
+        """An ensemble's raw output, from the weighted sum of its members' (members, rows, outputs)."""
+        return raw
 
     @property
     def quantile_levels(self) -> tuple[float, ...]:
@@ -315,12 +350,18 @@ class Loss:
     def meaning(self) -> str:
         return "values"
 
+    def output_scaling(self, scaling: Scaling) -> Scaling:
+        """The targets' scaling, as it applies to each column of `predict`."""
+        return Scaling(*(np.repeat(array, self.outputs_per_target) for array in scaling))
+
     def decode(self, raw: Array, scaling: Scaling) -> Array:
         """Predictions in the targets' units, of shape (rows, targets) or (rows, targets, details)."""
-        centre, spread, least, most = (array[:, None] for array in scaling)
-        scaled = self.predict(raw).reshape(len(raw), len(centre), self.outputs_per_target)
-        values = np.minimum(np.maximum(scaled * spread + centre, least), most)
-        return np.asarray(values if self.detail_names else values[..., 0])
+        centre, spread, least, most = self.output_scaling(scaling)
+        with np.errstate(over="ignore"):  # The bounds take care of it.
+            values: Array = np.minimum(np.maximum(self.predict(raw) * spread + centre, least), most)
+        if not self.detail_names:
+            return values
+        return values.reshape(len(raw), len(scaling.centre), self.outputs_per_target)
 
     @property
     def point_shares(self) -> Array:
@@ -328,19 +369,23 @@ class Loss:
         return np.ones(1)
 
     def measures(self, prediction: Array, target: Array, weights: Array | None) -> dict[str, float]:
-        """Scores of decoded predictions, beyond those that every model of values has."""
+        """Scores of one target's decoded predictions, beyond those that every model of values has."""
         return {}
 
 
 _PROBABILITY_RULE = "probabilities lie from 0 to 1 (for raw outputs, pass from_logits=True)"
 
 
-@functools.lru_cache(maxsize=256)
 def settings_for(loss: Loss, outputs: int, dtype: np.dtype[Any]) -> LossSettings:
+    return _settings(loss, loss.skips_gaps, outputs, dtype)
+
+
+@functools.lru_cache(maxsize=256)
+def _settings(loss: Loss, skips_gaps: bool, outputs: int, dtype: np.dtype[Any]) -> LossSettings:
     largest = float(np.finfo(dtype).max)
     bounds = np.clip([*loss.raw_bounds, *loss.target_bounds], -largest, largest)
     rule = LossSettings(code=loss.code, least_raw=bounds[0], most_raw=bounds[1])
-    rule.set(least_target=bounds[2], most_target=bounds[3])
+    rule.set(least_target=bounds[2], most_target=bounds[3], skips_gaps=skips_gaps)
     setting = loss.setting(outputs)
     if isinstance(setting, np.ndarray):
         return rule.set(setting_by_column=setting.astype(dtype))

@@ -1,6 +1,6 @@
 """Losses for predicting classes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -32,10 +32,12 @@ class _ClassLoss(Loss):
         object.__setattr__(self, "label_smoothing", share)
 
     def smoothed(self, label_smoothing: float) -> Self:
-        return self if self.label_smoothing else replace(self, label_smoothing=label_smoothing)
+        if self.label_smoothing:
+            return self
+        return self._changed(label_smoothing=checks.number("label_smoothing", label_smoothing, below=1))
 
     def unsmoothed(self) -> Self:
-        return replace(self, label_smoothing=0.0)
+        return self._changed(label_smoothing=0.0)
 
     def setting(self, outputs: int) -> float:
         return self.label_smoothing

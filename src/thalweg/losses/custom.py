@@ -1,8 +1,10 @@
 """A loss that the user writes in NumPy."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from thalweg._base.checks import Array
 from thalweg._jit.program import NULL
 from thalweg.losses.base import Loss
 from thalweg.losses.links import LINKS
-from thalweg.losses.scaling import Scaling, unscaled
+from thalweg.losses.scaling import UNSCALED, TargetScaling
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,13 @@ class Custom(Loss):
         """With any link: a logistic one suits shares as well as classes."""
         return True
 
-    def learn_scaling(self, target: Array) -> Scaling:
+    def learn_scaling(self, values: Array) -> TargetScaling:
         """The function sees the targets as they were given."""
-        return unscaled(target.shape[1])
+        return UNSCALED
+
+    def skipping_gaps(self) -> Self:
+        """The function sums over a row's targets, so one of them cannot be left out."""
+        return self
 
     def shape_target(self, target: Array, outputs: int) -> Array:
         return target

@@ -1,5 +1,8 @@
 """The losses as functions of (prediction, target), and their companions."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -7,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from thalweg._base import checks
 from thalweg._base.checks import Array
-from thalweg.losses.base import apply_link
+from thalweg.losses.amounts import Gamma, Poisson, Tweedie
+from thalweg.losses.base import Loss, apply_link
 from thalweg.losses.classes import (
     BinaryCrossEntropy,
     BinaryCrossEntropyOfProbabilities,
@@ -102,6 +106,97 @@ def mae(prediction: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | 
     1.5
     """
     return _MAE.value(prediction, target, sample_weight=sample_weight)
+
+
+def poisson(prediction: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    """Compute half the mean Poisson deviance, y ln(y/p) − y + p.
+
+    Parameters
+    ----------
+    prediction : array-like of shape (rows,) or (rows, outputs)
+        The predicted means, above 0.
+    target : array-like of shape (rows,) or (rows, outputs)
+        The true counts or rates, at least 0.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> round(losses.poisson([1, 3], [0, 3]), 3)
+    0.5
+    """
+    return _half_deviance(Poisson(), prediction, target, sample_weight)
+
+
+def gamma(prediction: ArrayLike, target: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
+    """Compute half the mean gamma deviance, y/p − ln(y/p) − 1.
+
+    Parameters
+    ----------
+    prediction : array-like of shape (rows,) or (rows, outputs)
+        The predicted means, above 0.
+    target : array-like of shape (rows,) or (rows, outputs)
+        The true amounts, above 0.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> round(losses.gamma([100], [200]), 3)
+    0.307
+    """
+    return _half_deviance(Gamma(), prediction, target, sample_weight)
+
+
+def tweedie(
+    prediction: ArrayLike, target: ArrayLike, power: float = 1.5, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """Compute half the mean Tweedie deviance.
+
+    Parameters
+    ----------
+    prediction : array-like of shape (rows,) or (rows, outputs)
+        The predicted means, above 0.
+    target : array-like of shape (rows,) or (rows, outputs)
+        The true amounts, at least 0.
+    power : float, default 1.5
+        The variance is taken to grow as this power of the mean. It lies between 1 and 2.
+    sample_weight : array-like of shape (rows,), optional
+        How much each row counts.
+
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
+    >>> from thalweg import losses
+    >>> round(losses.tweedie([4, 9], [0, 9], power=1.5), 3)
+    2.0
+    """
+    return _half_deviance(Tweedie(power), prediction, target, sample_weight)
+
+
+def _half_deviance(
+    loss: Loss, prediction: ArrayLike, target: ArrayLike, sample_weight: ArrayLike | None
+) -> float:
+    means = checks.as_matrix("prediction", prediction)
+    rule = f"{loss.name} needs predictions above 0"
+    checks.require_within("prediction", means, checks.FLOAT64, (math.ulp(0), math.inf), rule)
+    return loss.value(loss.unlink(means), target, sample_weight=sample_weight)
 
 
 def binary_cross_entropy(

@@ -19,7 +19,7 @@ from thalweg._jit.simd import (
     total,
     where,
 )
-from thalweg._kernels.elementary import epsilon, log
+from thalweg._kernels.elementary import epsilon, exp, log
 from thalweg._kernels.matmul import Matrix, row_of, rows_from
 from thalweg.losses.links import exponentiate
 
@@ -27,6 +27,9 @@ FORMULAS: list[Callable[..., Any]] = []
 """Kernels (raw, target, setting) → (value, slope) of the losses that treat each output alone."""
 _formula = switch(FORMULAS)
 CLASSES_FROM_RAW, CLASSES_FROM_PROBABILITIES, CLASSES_CLIPPED = -1, -2, -3
+NORMAL = -4
+"""Negative codes are for losses that treat several outputs together."""
+_LOG_2_PI = math.log(2 * math.pi)
 ROW_SUM_TOLERANCE = 0.02  # Admits probabilities typed to two places.
 _VECTORS_PER_SUM = 64  # Sums then move to float64, so that long arrays lose no precision.
 
@@ -41,6 +44,7 @@ class LossSettings(Record):
     most_raw: float
     least_target: float
     most_target: float
+    skips_gaps: int
 
 
 class Targets(NamedTuple):
@@ -67,6 +71,15 @@ def _weighted(value: Vector, weight: Vector) -> Vector:
 @inline
 def _weight(targets: Targets, source: int) -> Vector:
     return full(targets.weights[source]) if targets.weights else full(1)
+
+
+@inline
+def _skip_gaps(rule: LossSettings, target: Vector, weight: Vector) -> tuple[Vector, Vector]:
+    """If gaps are allowed, each becomes a target that every loss allows, with no weight."""
+    if not rule.skips_gaps:
+        return target, weight
+    is_known = target == target
+    return where(is_known, target, 1), where(is_known, weight, 0)
 
 
 @inline
@@ -121,10 +134,53 @@ def _score_classes(
                 surprise = largest[row] - value + logs[row] if from_raw else -log(value)
                 summed += _weighted(at_most(surprise, ceiling), share)
                 if gradient.data:
-                    store_first(
-                        to, (load_first(to, left) * (weight * (mass * shares[row])) - share) * scale, left
-                    )
+                    predicted = load_first(to, left) * (weight * (mass * shares[row]))
+                    store_first(to, (predicted - share) * scale, left)
         result += total(summed + poison)
+    return result
+
+
+@kernel
+def _score_normal(
+    rule: LossSettings,
+    raw: Matrix,
+    rows: int,
+    columns: int,
+    targets: Targets,
+    order: Ints,
+    gradient: Matrix,
+    scale: float,
+) -> float:
+    """Each target has a mean and a log spread, gathered here so that a vector runs down the rows.
+
+    A target's loss counts twice, once for each output, as callers take the mean over outputs.
+    The setting is the size of a further error that every target is taken to have.
+    """
+    means, logs, values, weights = local_vector(), local_vector(), local_vector(), local_vector()
+    result = 0.0
+    for first in range(0, rows, lanes()):
+        count = min(lanes(), rows - first)
+        for column in range(columns // 2):
+            for row in range(count):
+                source = order[first + row] if order else first + row
+                pair = row_of(raw, first + row) + 2 * column
+                means[row], logs[row] = pair[0], pair[1]
+                values[row] = targets.values[source * targets.columns + column]
+                weights[row] = targets.weights[source] if targets.weights else 1.0
+            mean, log_spread = load_first(means, count), load_first(logs, count)
+            wanted, weight = _skip_gaps(rule, load_first(values, count), load_first(weights, count))
+            sharpness = exp(-log_spread)
+            error = (mean - wanted) * sharpness
+            square = error * error + (rule.setting * sharpness) * (rule.setting * sharpness)
+            value = _weighted(square + 2 * log_spread + _LOG_2_PI, weight)
+            allowed = _allowed(rule, mean, wanted) & _allowed(rule, log_spread, wanted)
+            result += total(where(allowed, value, math.nan))
+            if gradient.data:
+                store(means, _weighted(2 * error * sharpness, weight) * scale)
+                store(logs, _weighted(2 - 2 * square, weight) * scale)
+                for row in range(count):
+                    pair = row_of(gradient, first + row) + 2 * column
+                    pair[0], pair[1] = means[row], logs[row]
     return result
 
 
@@ -143,6 +199,8 @@ def score(
 
     Row i is scored against target `order[i]`. Null stands for no reordering, weights or gradient.
     """
+    if rule.code == NORMAL:
+        return _score_normal(rule, raw, rows, columns, targets, order, gradient, scale)
     if rule.code < 0:
         return _score_classes(rule, raw, rows, columns, targets, order, gradient, scale)
     result, summed, poison, pending = 0.0, full(0), full(0), 0
@@ -157,12 +215,13 @@ def score(
             setting = full(rule.setting)
             if rule.setting_by_column:
                 setting = load_first(rule.setting_by_column + column, left)
-            output, wanted = load_first(at + column, left), load_first(target + column, left)
+            output = load_first(at + column, left)
+            wanted, counted = _skip_gaps(rule, load_first(target + column, left), weight)
             value, slope = _formula(rule.code, output, wanted, setting)
             poison = where(_allowed(rule, output, wanted), poison, math.nan)
-            summed += where(first_lanes(left), _weighted(value, weight), 0)
+            summed += where(first_lanes(left), _weighted(value, counted), 0)
             if gradient.data:
-                store_first(out + column, _weighted(slope, weight) * scale, left)
+                store_first(out + column, _weighted(slope, counted) * scale, left)
             pending += 1
             if pending == _VECTORS_PER_SUM:
                 result, summed, pending = result + total(summed), full(0), 0

@@ -1,7 +1,6 @@
 """Losses for predicting values. Each formula gives the loss of one output and its slope."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,8 +10,8 @@ from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._jit.language import Vector, inline
 from thalweg._jit.simd import absolute, at_least, at_most, where
-from thalweg._kernels.elementary import exp, log
 from thalweg.losses.base import Loss
+from thalweg.losses.scaling import known_rows
 
 
 class MSE(Loss):
@@ -55,9 +54,8 @@ class HalfSumSquares(MSE):
         return 0.5
 
 
-def _quantiles(target: Array, levels: Sequence[float], weights: Array | None) -> Array:
-    """Each column's quantiles, side by side."""
-    return np.quantile(target, levels, axis=0, weights=weights, method="inverted_cdf").T.ravel()
+def _quantiles(values: Array, levels: Sequence[float], weights: Array | None) -> Array:
+    return np.asarray(np.quantile(values, levels, weights=weights, method="inverted_cdf"))
 
 
 class _MedianLoss(Loss):
@@ -187,12 +185,13 @@ class Quantile(Loss):
 
     def offset_for(self, raw: Array, scaled_target: Array, weights: Array | None) -> Array:
         """Shift each quantile until the right share of the targets lies below it."""
-        outputs = raw.shape[1]
-        residuals = self.shape_target(scaled_target, outputs) - raw
-        levels = self.setting(outputs)
-        return np.concatenate(
-            [_quantiles(residuals[:, [at]], [levels[at]], weights) for at in range(outputs)]
-        )
+        offset = np.zeros((scaled_target.shape[1], len(self.levels)))
+        by_target = raw.reshape(len(raw), *offset.shape)
+        for column, rows, row_weights in known_rows(scaled_target, weights):
+            for rank, level in enumerate(self.levels):
+                residuals = scaled_target[rows, column] - by_target[rows, column, rank]
+                [offset[column, rank]] = _quantiles(residuals, [level], row_weights)
+        return offset.ravel()
 
     @property
     def quantile_levels(self) -> tuple[float, ...]:
@@ -214,32 +213,8 @@ class Quantile(Loss):
         return np.asarray(np.maximum(0, 1 - np.abs(places - median_place)))
 
     def measures(self, prediction: Array, target: Array, weights: Array | None) -> dict[str, float]:
-        measured = {"pinball": self.value(prediction.reshape(len(target), -1), target, sample_weight=weights)}
+        measured = {"pinball": self.value(prediction, target, sample_weight=weights)}
         if len(self.levels) > 1:
-            inside = (prediction[..., 0] <= target) & (target <= prediction[..., -1])
-            measured["coverage"] = float(np.average(inside.mean(axis=1), weights=weights))
+            inside = (prediction[:, 0] <= target) & (target <= prediction[:, -1])
+            measured["coverage"] = float(np.average(inside, weights=weights))
         return measured
-
-
-class Poisson(Loss):
-    """Half the Poisson deviance, y ln(y/p) − y + p, with p = exp(raw).
-
-    It finds the mean of counts or rates, and never predicts less than 0.
-
-    Examples
-    --------
-    >>> from thalweg import losses
-    >>> losses.Poisson()([0.0, 0.0], [0, 1])
-    0.5
-    """
-
-    name = "poisson"
-    link = "exp"
-    finds_mean = True
-    target_bounds = (0, math.inf)
-
-    @staticmethod
-    @inline
-    def formula(raw: Vector, target: Vector, _: Vector) -> tuple[Vector, Vector]:
-        slope = exp(raw) - target
-        return where(target > 0, target * (log(target) - raw), 0) + slope, slope

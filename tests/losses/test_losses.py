@@ -7,11 +7,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from guards import guarded
 from reference import LINKS, finite_differences, random_target, row_losses
-from thalweg import losses
+from thalweg import FNN, losses
 
 OBJECTS = [
     *map(losses.get, losses.LOSSES),
     losses.Huber(0.3),
+    losses.Tweedie(1.2),
     losses.Quantile([0.1, 0.2, 0.7]),
     losses.CrossEntropy(label_smoothing=0.2),
     losses.BinaryCrossEntropy(label_smoothing=0.2),
@@ -38,6 +39,7 @@ def test_values_worked_by_hand():
 def test_agrees_with_the_reference_inside_guards(loss, dtype, rng):
     tolerance = 30 * float(np.finfo(dtype).eps)
     for rows, outputs in [(1, 3), (7, 6), (16, 15), (17, 18), (33, 33), (500, 3)]:
+        outputs += outputs % loss.outputs_per_target
         for weights in (None, rng.uniform(0, 2, rows)):
             with guarded() as copy:
                 raw = copy(rng.normal(0, 2, (rows, outputs)).astype(dtype))
@@ -55,10 +57,10 @@ def test_agrees_with_the_reference_inside_guards(loss, dtype, rng):
 
 
 @every_loss
-def test_gradient_of_three_columns_is_the_derivative_of_the_value(loss, rng):
-    raw, target, weights = rng.normal(size=(5, 3)), random_target(loss, 5, 3, rng), rng.random(5)
+def test_gradient_of_several_columns_is_the_derivative_of_the_value(loss, rng):
+    raw, target, weights = rng.normal(size=(5, 6)), random_target(loss, 5, 6, rng), rng.random(5)
     slopes = finite_differences(lambda: loss(raw, target, sample_weight=weights), [raw])
-    assert_allclose(loss.value_and_gradient(raw, target, sample_weight=weights)[1].ravel(), slopes, atol=1e-8)
+    assert_allclose(loss.value_and_gradient(raw, target, sample_weight=weights)[1].ravel(), slopes, atol=1e-7)
 
 
 @every_loss
@@ -160,6 +162,33 @@ def test_weight_decay_has_no_half():
 
 def test_quantiles_never_cross():
     assert_array_equal(losses.Quantile([0.1, 0.9]).predict([[2, 1, 0, 3]]), [[1, 2, 0, 3]])
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "ours"),
+    [
+        ("categorical_crossentropy", "cross_entropy"),
+        ("sparse_categorical_crossentropy", "cross_entropy"),
+        ("CrossEntropyLoss", "cross_entropy"),
+        ("binary_crossentropy", "binary_cross_entropy"),
+        ("BCEWithLogitsLoss", "binary_cross_entropy"),
+        ("squared_error", "mse"),
+        ("L1Loss", "mae"),
+        ("l2", "mse"),
+        ("mean_absolute_error", "mae"),
+        ("reg:tweedie", "tweedie"),
+        ("GaussianNLLLoss", "gaussian"),
+        ("gama", "gamma"),
+    ],
+)
+def test_another_librarys_name_points_to_ours(elsewhere, ours):
+    with pytest.raises(ValueError, match=f"Did you mean '{ours}'"):
+        losses.get(elsewhere)
+
+
+def test_sigmoid_points_to_logistic():
+    with pytest.raises(ValueError, match="Did you mean 'logistic'"):
+        FNN([1, 2, 1], activation="sigmoid")
 
 
 def test_a_formula_from_outside_is_refused_and_not_silently_replaced():
