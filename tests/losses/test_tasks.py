@@ -57,6 +57,13 @@ def test_two_ratings_are_two_targets_with_five_classes_each(rng):
     assert (predicted == y).mean() > 0.93
 
 
+def test_ratings_stay_whole_numbers_beside_gaps():
+    y = [[1, 4], [2, np.nan], [1, 5]]
+    task = Classes.learn(y, None)
+    assert task.class_names(["a", "b"]) == ["a_1", "a_2", "b_4", "b_5"]
+    assert_array_equal(task.encode(y), [[1, 0, 1, 0], [0, 1, np.nan, np.nan], [1, 0, 0, 1]])
+
+
 def test_targets_with_classes_of_their_own(rng):
     y = pd.DataFrame({"size": [1, 2, 3, 3], "colour": ["red", "blue", None, "red"]})
     task = stored(Classes.learn(y, None))

@@ -238,6 +238,8 @@ def _learn_several(labels: Array, loss: losses.Loss) -> Classes:
     each = [distinct_labels(column, f"Column {at} of the target") for at, column in enumerate(known)]
     is_alike = len({classes.dtype.kind for classes in each}) == 1
     classes = np.concatenate(each, dtype=None if is_alike else object)
+    if classes.dtype.kind == "f" and (classes % 1 == 0).all() and np.abs(classes).max() < 2**53:
+        classes = classes.astype(np.int64)  # Gaps and files turn a rating of 4 into 4.0.
     if len(classes) > _MOST_CLASSES_OF_SEVERAL_TARGETS:
         raise ValueError(
             f"The targets have {len(classes):,} classes in all, and the limit for several targets is "
