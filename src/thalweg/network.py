@@ -1,5 +1,7 @@
 """`FNN`: a feed-forward network that does what it is told and no more."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import math

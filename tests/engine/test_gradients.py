@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from numpy.testing import assert_allclose
@@ -54,10 +55,17 @@ def test_bfloat16_edges(edge):
 
 @pytest.mark.skipif(not cpu.IS_X86, reason="only x86 has several widths")
 def test_narrower_vectors(python):
+    """The embedding's and the activations' tests join in, as their kernels differ by width too."""
+    tests = Path(__file__).parent.parent
+    paths = [str(tests / "engine" / "test_lookup.py"), str(tests / "kernels" / "test_elementary.py")]
+
     def agree(name, features):
-        return python(
-            "import agreement; agreement.main(15)", NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features
-        )
+        code = f"""
+            import agreement, pytest
+            assert pytest.main(["-q", "-p", "no:cacheprovider", "-k", "slope or tasks", *{paths!r}]) == 0
+            agreement.main(15)
+        """
+        return python(code, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features).splitlines()[-1]
 
     processors = {16: ("generic", "")}
     if {"+avx2", "+fma"} <= set(cpu.FEATURES.split(",")):

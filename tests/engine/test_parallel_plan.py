@@ -8,7 +8,7 @@ import pytest
 import agreement
 from reference import parameters
 from thalweg import FNN
-from thalweg._engine import threads, trainer
+from thalweg._engine import parallel_plan, threads, trainer
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.parallel_plan import plan_parallel
 from thalweg._jit import cpu
@@ -28,6 +28,16 @@ def test_gradients_in_parts_agree_with_the_reference(sizes, batch_size, parts, r
 @pytest.mark.skipif(not cpu.HAS_BFLOAT16, reason="this CPU has no bfloat16")
 def test_bfloat16_gradients_in_parts_agree_with_the_reference():
     agreement.check([33, 40, 35, 3], 2101, batch_size=2100, precision="bfloat16", n_jobs=2)
+
+
+def test_a_cap_bounds_the_threads_and_leaves_the_choice_below_it(monkeypatch):
+    def plan(sizes, most_threads):
+        return plan_parallel(Architecture(sizes), 256, None, False, False, most_threads)
+
+    monkeypatch.setattr(parallel_plan, "thread_count", lambda n_jobs, useful: max(1, min(useful, 64)))
+    assert [plan((256, 256, 1), cap).threads for cap in (None, 3, 1)] == [16, 3, 1]
+    assert plan((256, 256, 1), 3).trial_steps < 100
+    assert plan((4, 4, 1), 3).threads == 1
 
 
 class Fickle(threads.ThreadTuner):

@@ -5,15 +5,16 @@ import numpy as np
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
-from thalweg._engine.predictor import Predictor, rows_at_once
+from thalweg._engine.predictor import ROWS_AT_ONCE, Predictor
 from thalweg._engine.program import PROGRAM
-from thalweg._engine.workspace import Layout
+from thalweg._engine.workspace import Layout, rows_that_fit
 from thalweg.losses import Loss
 
 
 def jacobian(architecture: Architecture, parameters: Array, loss: Loss, x: Array) -> Array:
     """d prediction / d x for a network with no embedding, of shape (rows, outputs, inputs)."""
-    dtype, size = parameters.dtype, max(1, min(len(x), rows_at_once(architecture)))
+    dtype = parameters.dtype
+    size = rows_that_fit(architecture, min(len(x), ROWS_AT_ONCE), copies_inputs=True)
     raw = Predictor(architecture, parameters, "identity").many(x)  # This also checks x.
     layout = Layout(architecture, parameters, size, input_deltas=True)
     by_raw, by_input = layout.buffers[architecture.depth, "delta"], layout.buffers[0, "delta"]

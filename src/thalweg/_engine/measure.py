@@ -12,6 +12,7 @@ from thalweg._engine.optimizer import Accumulate
 from thalweg._engine.predictor import Predictor
 from thalweg._engine.state import State
 from thalweg._engine.trainer import Trainer
+from thalweg._engine.workspace import rows_that_fit
 from thalweg._jit.program import NULL
 from thalweg.losses import Loss
 
@@ -29,15 +30,16 @@ def _jobs_for_one_pass(state: State, examples: Examples, n_jobs: int | None) -> 
 def _prepare(
     state: State, loss: Loss, examples: Examples, n_jobs: int | None, gradient: Array | None
 ) -> Trainer:
+    sparse = isinstance(examples.x, SparseRows)
     trainer = Trainer(
         state.architecture,
         state.parameters,
         None if gradient is None else (gradient, gradient),
         loss,
         None if gradient is None else Accumulate(),
-        min(len(examples), _BATCH_ROWS),
+        rows_that_fit(state.architecture, min(len(examples), _BATCH_ROWS), copies_inputs=not sparse),
         n_jobs=n_jobs,
-        sparse=isinstance(examples.x, SparseRows),
+        sparse=sparse,
     )
     trainer.bind(examples)
     return trainer

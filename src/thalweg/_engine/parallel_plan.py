@@ -24,7 +24,12 @@ class ParallelPlan(NamedTuple):
 
 
 def plan_parallel(
-    architecture: Architecture, batch_size: int, n_jobs: int | None, sparse: bool, may_be_data_parallel: bool
+    architecture: Architecture,
+    batch_size: int,
+    n_jobs: int | None,
+    sparse: bool,
+    may_be_data_parallel: bool,
+    most_threads: int | None = None,
 ) -> ParallelPlan:
     if sparse:  # The first layer's products cost little, but each of its weights is still updated.
         products = architecture.products - architecture.sizes[0] * architecture.sizes[1]
@@ -32,7 +37,7 @@ def plan_parallel(
     else:
         work = batch_size * architecture.products
     useful = min(work // _PRODUCTS_PER_THREAD, batch_size // _ROWS_PER_THREAD)
-    threads = thread_count(n_jobs, useful)
+    threads = min(thread_count(n_jobs, useful), most_threads or sys.maxsize)
     may_be_data_parallel &= not (sparse or architecture.embedding)
     partials = _partial_count(architecture, batch_size, useful) if may_be_data_parallel else 0
     threads = min(threads, partials or threads)

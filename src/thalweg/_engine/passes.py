@@ -1,8 +1,8 @@
 """The compiled forward and backward passes, and inference on many rows in one call that allocates nothing."""
 
 from thalweg._engine.layers import dense
-from thalweg._engine.layers.embedding import embed, evaluate_curves
 from thalweg._engine.layers.inputs import gather, sparse_forward
+from thalweg._engine.layers.lookup import embed, evaluate_curves
 from thalweg._engine.layers.units import Scratch, output_of
 from thalweg._engine.workspace import Workspace
 from thalweg._jit.language import Floats, Ints, Record, inline, kernel

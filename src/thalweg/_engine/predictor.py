@@ -15,20 +15,14 @@ from thalweg._engine.data import Rows, SparseRows
 from thalweg._engine.passes import Inference
 from thalweg._engine.program import PROGRAM
 from thalweg._engine.threads import thread_count
-from thalweg._engine.workspace import Layout
+from thalweg._engine.workspace import Layout, rows_that_fit
 from thalweg._jit.program import NULL
 from thalweg.losses.links import LINKS
 
-_MOST_ROWS_AT_ONCE = 192
-_MOST_VALUES_AT_ONCE = 2**22
+ROWS_AT_ONCE = 192
 _PRODUCTS_PER_CALL = 2**28  # A few milliseconds, after which Ctrl-C is heard.
 _VALUES_PER_CALL = 2**20  # Bounds the copy of an input that needs converting.
 _PRODUCTS_PER_THREAD = 2**25
-
-
-def rows_at_once(architecture: Architecture) -> int:
-    """How many rows go through the layers together."""
-    return max(1, min(_MOST_ROWS_AT_ONCE, _MOST_VALUES_AT_ONCE // sum(architecture.sizes)))
 
 
 def _take(chunks: collections.deque[slice]) -> slice | None:
@@ -51,7 +45,7 @@ class Predictor:
         self.row_shape = (architecture.inputs,)
         self._infer = PROGRAM[parameters.dtype].infer
         self._idle: list[Inference] = []
-        self._rows_at_once = rows_at_once(architecture)
+        self._rows_at_once = rows_that_fit(architecture, ROWS_AT_ONCE)
         rows_per_call = min(
             _PRODUCTS_PER_CALL // architecture.products, _VALUES_PER_CALL // architecture.inputs
         )

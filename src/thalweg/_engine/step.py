@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from thalweg._engine.layers import dense
-from thalweg._engine.layers.embedding import evaluate_curves, update_embedding
 from thalweg._engine.layers.inputs import clear, update_sparse_weights
+from thalweg._engine.layers.lookup import EmbeddedBatch, evaluate_curves, update_embedding
 from thalweg._engine.layers.units import Scratch, delta_of, output_of, share, update_units
 from thalweg._engine.optimizer import OptimizerSettings, Update, apply_partial_gradients, prepare_update
 from thalweg._engine.passes import backward, forward
@@ -126,9 +126,9 @@ def _update_layers(
                 update, layer.weights, source, delta, rows, first, last, layer.bfloat16 != 0, scratch
             )
         penalty += update_units(update, layer, first_row, rows, scratch, task, tasks)
-    if workspace.embedding and task == 0:
-        x = Matrix(job.x, workspace.inputs)
-        penalty += update_embedding(update, workspace.embedding, x, order, rows, workspace.layers[0], scratch)
+    if workspace.embedding:
+        batch = EmbeddedBatch(Matrix(job.x, workspace.inputs), order, rows, delta_of(workspace.layers[0], 0))
+        penalty += update_embedding(update, workspace.embedding, batch, scratch, task, tasks)
     return penalty
 
 

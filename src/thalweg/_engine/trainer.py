@@ -43,7 +43,7 @@ class Trainer:
     """Steps `parameters` in place. Its methods are the only way to the records that kernels read.
 
     Use it in a `with` block, which ends its threads. It can be used again afterwards.
-    With no optimiser and no moments, it only measures the loss.
+    With no optimiser and no moments, it only measures the loss. `most_threads` caps what `n_jobs` chooses.
     """
 
     def __init__(
@@ -56,6 +56,7 @@ class Trainer:
         batch_size: int,
         *,
         n_jobs: int | None = 1,
+        most_threads: int | None = None,
         precision: str | None = None,
         sparse: bool = False,
     ) -> None:
@@ -64,7 +65,7 @@ class Trainer:
         if not loss.is_compiled:  # It runs in Python, and so on one thread.
             n_jobs = 1
         may_be_data_parallel = optimizer is not None and loss.is_compiled
-        plan = plan_parallel(architecture, batch_size, n_jobs, sparse, may_be_data_parallel)
+        plan = plan_parallel(architecture, batch_size, n_jobs, sparse, may_be_data_parallel, most_threads)
         tasks, self._threads, self._steps_per_call = plan.tasks, plan.threads, plan.steps_per_call
         self._tuner = ThreadTuner(plan.trial_steps)
         self._layout = Layout(

@@ -1,5 +1,6 @@
 """Every buffer that a pass through the network needs, allocated once."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,18 +9,27 @@ import numpy as np
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.layers.activations import ACTIVATIONS, IDENTITY
-from thalweg._engine.layers.embedding import MOST_KNOTS, Embedding, EmbeddingLayer
+from thalweg._engine.layers.embedding import Embedding
 from thalweg._engine.layers.inputs import Sparse
+from thalweg._engine.layers.lookup import EmbeddingLayer
 from thalweg._engine.layers.units import Layer, Scratch
 from thalweg._engine.optimizer import Tensor
 from thalweg._jit import cpu
 from thalweg._jit.language import Floats, Record
+from thalweg._jit.simd import SHORT_BYTES
 from thalweg._kernels import memory, skip_zeros
 from thalweg._kernels.matmul import BLOCK_ROWS
 from thalweg._kernels.tile import PANEL_VECTORS
 
 _NEAR_BYTES = 2**17  # Weights up to this size stay close at hand, with their running means.
+_MOST_VALUES_AT_ONCE = 2**22
 _LEAST_BFLOAT16_WIDTH = 32  # In a narrower layer, rounding the operands costs more than it saves.
+
+
+def rows_that_fit(architecture: Architecture, most: int, *, copies_inputs: bool = False) -> int:
+    """How many rows, up to `most`, go through the layers together where the batch is ours to choose."""
+    sizes = architecture.sizes if copies_inputs or architecture.embedding else architecture.sizes[1:]
+    return max(1, min(most, _MOST_VALUES_AT_ONCE // sum(sizes)))
 
 
 class Workspace(Record):
@@ -67,7 +77,7 @@ class Layout:
         ]
         self.workspace = Workspace(depth=architecture.depth, inputs=architecture.inputs, layers=layers)
         self.layers: list[Layer] = self.workspace.records("layers")
-        self.workspace.set(scratch=[self._scratch(bfloat16) for _ in range(tasks)])
+        self.workspace.set(scratch=[self._scratch() for _ in range(tasks)])
         self._scratches: list[Scratch] = self.workspace.records("scratch")
         if data_parallel:
             stride = memory.whole_lines(architecture.parameter_count, self.dtype)
@@ -127,21 +137,33 @@ class Layout:
         deltas = ["delta", "blend_delta"] if layer.blends else ["delta"]
         return self._with_buffers(layer, index + 1, units, ["output", *(deltas if self._backward else [])])
 
-    def _scratch(self, bfloat16: bool) -> Scratch:
-        sizes, embedding = self.architecture.sizes, self.architecture.embedding
-        widest = max(sizes[1:] if self._sparse else sizes)
-        deepest = max(widest, self.rows, MOST_KNOTS if embedding else 0)
+    def _scratch(self) -> Scratch:
+        """Sized by the layers that use each part, so that a very wide one costs no more than it must."""
         panel_width = PANEL_VECTORS * cpu.VECTOR_BYTES // self.dtype.itemsize
-        bfloat16_width = memory.whole_lines(widest + panel_width, self.dtype) if bfloat16 else 0
+        dense = self.layers[2:] if self._sparse else self.layers[1:]
+        pairs = itertools.pairwise(self.layers)
+        transposed = [layer for below, layer in pairs if below.delta]
+        packed = [layer for layer in dense if layer.bfloat16 or layer.units > panel_width]
+        depth = max([self.rows, *(layer.inputs for layer in packed), *(layer.units for layer in transposed)])
+        rounded = [max(layer.inputs, layer.units) for layer in self.layers if layer.bfloat16]
+        rounded_units = [layer.units for layer in transposed if layer.bfloat16]
+
+        def bfloat16_floats(rows: int, widths: list[int]) -> Array:
+            """Two values share a float, whether rows or columns are paired."""
+            stride = memory.whole_lines(max(widths) + 2 * panel_width, self.dtype) if widths else 0
+            return self._floats((rows // 2 + 1) * stride)
+
         return Scratch(
             block=self._floats(BLOCK_ROWS * panel_width),
-            panel=self._floats(memory.whole_lines(deepest, self.dtype) * panel_width),
-            bfloat16_left=self._floats((self.rows + 1) * bfloat16_width),
-            bfloat16_panel=self._floats(panel_width * bfloat16_width),
-            strips=self._strips(widest, deepest),
+            panel=self._floats(memory.whole_lines(depth, self.dtype) * panel_width),
+            bfloat16_left=bfloat16_floats(self.rows, rounded),
+            bfloat16_panel=bfloat16_floats(panel_width, rounded_units),
+            strips=self._strips(),
         )
 
-    def _strips(self, widest: int, deepest: int) -> skip_zeros.StripScratch | None:
+    def _strips(self) -> skip_zeros.StripScratch | None:
+        widest = max(self.architecture.sizes[1:] if self._sparse else self.architecture.sizes)
+        deepest = max(widest, self.rows)
         width = skip_zeros.STRIP_VECTORS * cpu.VECTOR_BYTES // self.dtype.itemsize
         if not skip_zeros.SKIPS_ZEROS or widest < width:
             return None
@@ -155,8 +177,10 @@ class Layout:
         basis = embedding.basis()
         padded_basis = self._floats(basis.size + memory.whole_lines(1, self.dtype))
         padded_basis[: basis.size] = basis.ravel()
-        padded_width = memory.whole_lines(max(embedding.curve_width, embedding.level_width), self.dtype)
-        knot_stride = memory.row_stride(embedding.curves * embedding.curve_width + padded_width, self.dtype)
+        lanes, short_lanes = cpu.VECTOR_BYTES // self.dtype.itemsize, SHORT_BYTES // self.dtype.itemsize
+        short_width = -(-embedding.curve_width // short_lanes) * short_lanes
+        knot_stride = memory.row_stride(embedding.curves * embedding.curve_width + short_lanes, self.dtype)
+        level_stride = memory.whole_lines(embedding.level_width, self.dtype)
         return EmbeddingLayer(
             direct=embedding.direct,
             curve_count=embedding.curves,
@@ -169,9 +193,10 @@ class Layout:
             basis=padded_basis,
             knot_stride=knot_stride,
             knot_values=self._floats(self._tasks * embedding.knots * knot_stride),
-            padded_width=padded_width,
-            knot_gradient=self._floats(embedding.knots * padded_width),
-            level_gradient=self._floats(sum(embedding.levels) * padded_width if self._training else 0),
+            short_width=short_width,
+            knot_sums=self._floats(self._tasks * embedding.knots * lanes * short_width),
+            level_stride=level_stride,
+            level_gradient=self._floats(sum(embedding.levels) * level_stride if self._training else 0),
             **{name: self.tensors[name] for name in ("scales", "curves", "levels")},
         )
 

@@ -8,6 +8,9 @@ from thalweg._jit import cpu
 from thalweg._jit.language import Builder, Floats, Ints, Mask, Vector, inline, primitive
 
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
+HAS_AVX2 = "+avx2" in cpu.FEATURES.split(",")
+SHORT_BYTES = 16
+"""The size of a short vector, the narrowest that any of these CPUs has."""
 
 
 def call(code: Builder, name: str, result: Any, *values: Any) -> Any:
@@ -27,6 +30,17 @@ def _suffix(code: Builder) -> str:
 
 def shuffle(code: Builder, first: Any, second: Any, indices: list[int]) -> Any:
     return code.shuffle_vector(first, second, ir.VectorType(INT32, len(indices))(indices))
+
+
+def can_permute(code: Builder) -> bool:
+    """Whether one instruction looks every lane up in a table of float32 that fills a vector."""
+    return real_bytes(code) == 4 and HAS_AVX2
+
+
+def permute(code: Builder, table: Any, indices: Any) -> Any:
+    """Emit `table[indices % lanes]` by lane, if `can_permute`."""
+    name = {16: "llvm.x86.avx512.permvar.sf.512", 8: "llvm.x86.avx2.permps"}[code.lanes]
+    return call(code, name, code.vector, table, indices)
 
 
 def spread(code: Builder, scalar: Any) -> Any:
@@ -81,6 +95,29 @@ def load(code: Builder, at: Floats) -> Vector:
 @primitive
 def store(code: Builder, at: Floats, value: Vector) -> None:
     emit_store(code, at, value)
+
+
+def _short_vector(code: Builder) -> Any:
+    return ir.VectorType(code.real, SHORT_BYTES // real_bytes(code))
+
+
+@primitive
+def short_lanes(code: Builder) -> int:
+    """How many floats a short vector holds. At any address, it seldom straddles two cache lines."""
+    return INT64(_short_vector(code).count)  # type: ignore[no-any-return]
+
+
+@primitive
+def load_short(code: Builder, at: Floats) -> Vector:
+    """Read a short vector into the first lanes. The others are for `store_short` to drop."""
+    short = code.load(code.bitcast(at, _short_vector(code).as_pointer()), align=real_bytes(code))
+    return shuffle(code, short, short, [lane % short.type.count for lane in range(code.lanes)])
+
+
+@primitive
+def store_short(code: Builder, at: Floats, value: Vector) -> None:
+    short = shuffle(code, value, value, list(range(_short_vector(code).count)))
+    code.store(short, code.bitcast(at, short.type.as_pointer()), align=real_bytes(code))
 
 
 @primitive

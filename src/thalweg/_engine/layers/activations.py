@@ -55,6 +55,6 @@ def logistic(raw: Vector) -> tuple[Vector, Vector]:
 _RULES: list[Callable[..., Any]] = [identity, relu, leaky_relu, gelu, silu, tanh, logistic]
 activate = switch(_RULES)
 ACTIVATIONS = {rule.__name__: code for code, rule in enumerate(_RULES)}
-IDENTITY, RELU = ACTIVATIONS["identity"], ACTIVATIONS["relu"]
+IDENTITY, RELU, GELU = ACTIVATIONS["identity"], ACTIVATIONS["relu"], ACTIVATIONS["gelu"]
 RECTIFIERS = {"relu", "leaky_relu", "gelu", "silu"}
 """These pass about half their input's variance, so their weights start larger."""

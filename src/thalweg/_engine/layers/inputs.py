@@ -4,7 +4,7 @@ from thalweg._engine.layers.units import Block, Layer, Scratch, finish_forward
 from thalweg._engine.optimizer import Update, apply_gradient
 from thalweg._jit.language import Codes, Floats, Ints, Record, inline, kernel
 from thalweg._jit.simd import fma, full, lanes, load, prefetch, store
-from thalweg._kernels.matmul import BLOCK_ROWS, Matrix, copy_rows, panel_width, row_of
+from thalweg._kernels.matmul import BLOCK_ROWS, Matrix, copy_rows, panel_width, row_of, rows_from
 
 _VECTORS_AHEAD = 48  # About as many as memory can have on their way at once.
 
@@ -19,14 +19,21 @@ class Sparse(Record):
     """The first layer's gradient, which is all zero between steps."""
 
 
-@kernel
-def gather(x: Matrix, order: Ints, rows: int, batch: Matrix) -> None:
+@inline
+def prefetch_ahead(x: Matrix, order: Ints, row: int, rows: int) -> None:
+    """Before reading the row that `order` lists at `row`, ask for later ones: they lie anywhere in memory."""
     ahead = 1 + _VECTORS_AHEAD * lanes() // max(x.stride, lanes())
-    for row in range(rows):
-        coming = x.data + order[min(row + ahead, rows - 1)] * x.stride
+    for later in range(row + ahead if row else 1, min(row + ahead + 1, rows)):
+        coming = row_of(x, order[later])
         for column in range(0, x.stride + lanes() - 1, lanes()):
             prefetch(coming + min(column, x.stride - 1))
-        copy_rows(Matrix(row_of(x, order[row]), 0), 1, x.stride, Matrix(row_of(batch, row), 0))
+
+
+@kernel
+def gather(x: Matrix, order: Ints, rows: int, batch: Matrix) -> None:
+    for row in range(rows):
+        prefetch_ahead(x, order, row, rows)
+        copy_rows(rows_from(x, order[row], 0), 1, x.stride, rows_from(batch, row, 0))
 
 
 @kernel

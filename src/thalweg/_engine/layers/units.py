@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from thalweg._engine.layers.activations import IDENTITY, RELU, activate
+from thalweg._engine.layers.activations import GELU, IDENTITY, RELU, activate
 from thalweg._engine.optimizer import Tensor, Update, apply_gradient
 from thalweg._jit.language import Floats, Record, Vector, inline, kernel
 from thalweg._jit.simd import fma, full, lanes, load, store, where
@@ -78,23 +78,25 @@ def keeps_slopes(layer: Layer) -> bool:
 
 @inline
 def _finish(layer: Layer, sums: Matrix, block: Block, key: int, activation: int, plain: bool) -> None:
-    kept_share = 1 / (1 - layer.dropout)
+    drops, kept_share = layer.dropout > 0, 1 / (1 - layer.dropout)
+    key, units, blend_deltas = key + block.column, layer.units, layer.blend_delta
     for offset in range(0, block.columns, lanes()):
         column = block.column + offset
         bias = load(layer.biases.values + column)
+        blend = load(layer.blends.values + column) if layer.blends else full(1)
         for line in range(block.rows):
             raw, row = load(row_of(sums, line) + offset) + bias, block.row + line
             value, slope = activate(activation, raw)
             at = row * layer.stride + column
             if not plain:
                 kept = full(1)
-                if layer.dropout:
-                    kept = where(uniform(key + row * layer.units + column) < layer.dropout, 0, kept_share)
+                if drops:
+                    kept = where(uniform(key + row * units + offset) < layer.dropout, 0, kept_share)
                 if layer.blends:
-                    blend, bend = load(layer.blends.values + column), value - raw
+                    bend = value - raw
                     value, slope = fma(blend, bend, raw), fma(blend, slope - 1, 1)
                     if layer.delta:
-                        store(layer.blend_delta + at, bend * kept)
+                        store(blend_deltas + at, bend * kept)
                 value *= kept
                 if layer.delta:
                     store(layer.delta + at, slope * kept)
@@ -104,11 +106,13 @@ def _finish(layer: Layer, sums: Matrix, block: Block, key: int, activation: int,
 @kernel
 def finish_forward(layer: Layer, sums: Matrix, block: Block, key: int) -> None:
     """From a block of weighted sums to outputs. `key` seeds the dropout."""
-    # Constant arguments give the cheapest activations loops of their own, free of branches.
+    # Constant arguments give the commonest activations loops of their own, with fewer branches.
     if _is_plain(layer, RELU):
         _finish(layer, sums, block, key, RELU, True)
     elif _is_plain(layer, IDENTITY):
         _finish(layer, sums, block, key, IDENTITY, True)
+    elif layer.activation == GELU:
+        _finish(layer, sums, block, key, GELU, False)
     else:
         _finish(layer, sums, block, key, layer.activation, False)
 
