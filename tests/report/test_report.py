@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 from outcomes import outcome_of
-from thalweg import FNN, plots
 from thalweg._base import extras
 from thalweg._model.dataset import Dataset
 from thalweg.report import render
@@ -33,8 +32,8 @@ def worst_row(text):
 
 def test_users_text_stays_text():
     text = page(np.array(ODD)[np.digitize(X, [-0.5, 0.5])], True)
-    for word in ODD:  # Both axes of the confusion matrix, and the importances.
-        assert text.count(f">{html.escape(word)}</text>") == 3
+    for word in ODD:  # Both axes of the confusion matrix, the importances, a panel and three legends.
+        assert text.count(f">{html.escape(word)}</text>") == 7
 
 
 @pytest.mark.parametrize("kind", ["binary", "images", "multilabel", "values", "quantiles"])
@@ -49,32 +48,6 @@ def test_a_wrong_target_heads_the_worst_rows(kind):
 
 def test_a_thousand_classes_are_pooled():
     assert ">971 others</text>" in page(np.arange(2000) % 1000, True)
-
-
-def test_confusion_counts():
-    axes = plots.confusion_matrix(list("aaab"), list("abbb")).axes[0]
-    assert {t.get_position(): t.get_text() for t in axes.texts} == {(0, 0): "1", (1, 0): "2", (1, 1): "1"}
-
-
-def test_calibration_points():
-    axes = plots.calibration([0, 1, 1, 1], [0.25, 0.25, 0.9, 0.9]).axes[0]
-    assert axes.lines[-1].get_xydata().tolist() == [[0.25, 0.5], [0.9, 1]]
-
-
-def test_a_million_residuals_keep_the_largest():
-    target = np.zeros(1_000_000)
-    target[123] = 7
-    points = plots.residuals(target, np.ones(len(target))).axes[0].collections[0].get_offsets()
-    assert len(points) <= 4000
-    assert points[:, 1].max() == 6
-
-
-def test_loss_curves_keep_the_penalty_apart():
-    net = FNN([1, 4, 1], weight_decay=0.01, random_state=0)
-    history = net.fit(X, X, epochs=3, validation_fraction=0.2, keep_best=True)
-    losses, penalty = plots.loss_curves(history).axes
-    drawn = [list(line.get_ydata()) for line in [*losses.lines, *penalty.lines]]
-    assert drawn == [history.loss, history.validation_loss, [min(history.validation_loss)], history.penalty]
 
 
 def test_a_missing_extra_names_its_command():

@@ -12,7 +12,6 @@ from thalweg.plots.canvas import BLUE, Figure
 MOST_CLASSES = 30
 _MOST_CLASSES_IN_A_SMALL_PLOT = 10
 _BINS = 10
-_Z_95 = 1.96
 
 
 def confusion_matrix(target: ArrayLike, prediction: ArrayLike) -> Figure:
@@ -49,9 +48,7 @@ def confusion_matrix(target: ArrayLike, prediction: ArrayLike) -> Figure:
     for row, column in np.argwhere(counts).tolist():
         colour = "white" if shares[row, column] > 0.45 else "black"
         axes.text(column, row, _brief(counts[row, column]), ha="center", va="center", c=colour, size=size)
-    crowded = max(map(len, names)) * len(names) > (90 if large else 40)
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks(range(len(names)), names, minor=False, **canvas.LITERAL | slant)
+    canvas.name_x_ticks(axes, names, room=90 if large else 40)
     axes.set_yticks(range(len(names)), names, **canvas.LITERAL)
     axes.grid(False)
     return figure
@@ -104,9 +101,7 @@ def calibration(target: ArrayLike, probabilities: ArrayLike, classes: ArrayLike 
     >>> figure.axes[0].get_xlabel()
     'predicted probability of yes'
     """
-    stated, happened, subject = _claims(np.asarray(target), np.asarray(probabilities, float), classes)
-    if not (stated.min() >= 0 and stated.max() <= 1):
-        raise ValueError("Probabilities must lie from 0 to 1.")
+    stated, happened, subject = claims(np.asarray(target), np.asarray(probabilities, float), classes)
     bins = np.minimum((stated * _BINS).astype(np.intp), _BINS - 1)
     counts = np.bincount(bins)
     claimed, observed = (
@@ -120,9 +115,11 @@ def calibration(target: ArrayLike, probabilities: ArrayLike, classes: ArrayLike 
     return figure
 
 
-def _claims(target: Array, probabilities: Array, classes: ArrayLike | None) -> tuple[Array, Array, str]:
+def claims(target: Array, probabilities: Array, classes: ArrayLike | None) -> tuple[Array, Array, str]:
     """Probabilities, whether each came true, and what they are of."""
     canvas.require_paired(target, probabilities)
+    if not (probabilities.min() >= 0 and probabilities.max() <= 1):
+        raise ValueError("Probabilities must lie from 0 to 1.")
     if target.ndim == 2 and target.shape[1] > 1:
         if target.shape != probabilities.shape:
             raise ValueError(f"The target has shape {target.shape}, the probabilities {probabilities.shape}.")
@@ -139,6 +136,6 @@ def _claims(target: Array, probabilities: Array, classes: ArrayLike | None) -> t
 
 def _wilson_interval(share: Array, count: Array) -> tuple[Array, Array]:
     """Unlike the normal interval, it does not vanish when a few rows all agree."""
-    pull = _Z_95**2 / count
+    pull = canvas.Z_95**2 / count
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
     return (share + pull / 2 - reach) / (1 + pull), (share + pull / 2 + reach) / (1 + pull)

@@ -49,9 +49,7 @@ def loss_curves(histories: History | Sequence[History]) -> Figure:
         panels[0].set_yscale("log")
         panels[0].yaxis.set_major_formatter("{x:g}")
     entries = {line.get_label(): line for line in panels[0].lines}
-    panels[0].legend(
-        entries.values(), entries, frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1)
-    )
+    canvas.legend_above(panels[0], entries.values(), map(str, entries), columns=3)
     return figure
 
 

@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 
 from thalweg._base.checks import Array
 from thalweg.plots import canvas
-from thalweg.plots.canvas import BLUE, GREY, ORANGE, Axes, Figure
+from thalweg.plots.canvas import BLUE, GREY, Axes, Figure
 
 MOST_POINTS = 4000
 _EXTREMES = 20
-_CURVE_COLOURS = (BLUE, ORANGE, "#2e8b57", "#8a4fb0", "#b03a48")
 
 
 def predicted_against_actual(target: ArrayLike, prediction: ArrayLike, *, name: str = "value") -> Figure:
@@ -151,7 +150,6 @@ def fitted_curves(
     figure, axes = canvas.new_axes(x_label, y_label)
     if points is not None:
         _scatter(axes, canvas.vector(points[0]), canvas.vector(points[1]), GREY)
-    axes.set_prop_cycle(color=_CURVE_COLOURS)
     lines = [axes.plot(canvas.vector(x), canvas.vector(values), linewidth=2)[0] for values in curves.values()]
     for text in axes.legend(lines, [canvas.shorten(name, 40) for name in curves], frameon=False).get_texts():
         text.set(**canvas.LITERAL)

@@ -1,0 +1,124 @@
+"""What a report is made from: rows that training held out, or rows that were given later."""
+
+import dataclasses
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._model.dataset import Data, Dataset, require_same_rows
+from thalweg._model.ensemble import Outcome
+from thalweg._model.fitted import Model
+from thalweg._model.importances import main_importances
+from thalweg._model.inputs import TableInputs
+from thalweg._model.scores import scores, task_loss
+from thalweg._model.task import Classes, Task
+from thalweg.tables.schema import Encoded, Schema
+from thalweg.tables.table import Table, as_table
+
+
+class Timeline(NamedTuple):
+    name: str
+    times: Array
+    """For each row: a number, or seconds since 1970 if `is_date`."""
+    is_date: bool
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Evidence:
+    model: Model
+    is_held_out: bool
+    data: Data
+    rows: Array
+    """Those of `data` that are judged. The arrays below have an entry for each."""
+    target: Array
+    prediction: Array
+    weights: Array | None
+    timeline: Timeline | None
+    scores: dict[str, float]
+    baseline_scores: dict[str, float]
+    importances: dict[str, float]
+    """Of the columns in use, or of the main ones if there are many; largest first."""
+
+    @classmethod
+    def held_out(cls, outcome: Outcome) -> Self:
+        model = outcome.model
+        return cls(
+            model,
+            True,
+            outcome.scored.inputs,
+            outcome.rows,
+            outcome.target,
+            outcome.prediction,
+            None,
+            None,
+            model.held_out_scores,
+            model.baseline_scores,
+            outcome.importances(),
+        )
+
+    @classmethod
+    def given(cls, model: Model, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Self:
+        task, inputs = model.task, model.inputs
+        data = as_table(X) if isinstance(inputs, TableInputs) else checks.as_numbers("The images", X)
+        dataset = Dataset(data, y)
+        target = task.encode(dataset.y(isinstance(task, Classes)), dataset.locate, allow_new=True)
+        require_same_rows(len(data), len(target))
+        raw = model.raw(inputs.transform(data), n_jobs)
+        rows, weights = np.arange(len(target)), None
+        if sample_weight is not None:
+            weights = checks.as_weights(sample_weight, len(target), checks.FLOAT64)
+            rows = np.flatnonzero(weights)
+            raw, target, weights = raw[rows], target[rows], weights[rows] / weights[rows].mean()
+
+        constant = np.broadcast_to(_best_constant(task, target, weights), raw.shape)
+        importances, timeline = {}, None
+        if isinstance(inputs, TableInputs) and isinstance(data, Table):
+
+            def loss(encoded: Encoded, sample: Array) -> float:
+                shuffled = model.raw(inputs.features.transform(*encoded), n_jobs)
+                return task_loss(task, shuffled, target[sample], None if weights is None else weights[sample])
+
+            importances = main_importances(inputs.schema, data, rows, loss, task.outputs, 0)
+        measured, baseline = (
+            scores(task, each, target, weights, model.target_names) for each in (raw, constant)
+        )
+        prediction = task.decode(raw)
+        return cls(
+            model, False, data, rows, target, prediction, weights, timeline, measured, baseline, importances
+        )
+
+    @property
+    def kind(self) -> str:
+        """What captions call the rows."""
+        return "held-out" if self.is_held_out else "given"
+
+    @property
+    def schema(self) -> Schema | None:
+        return self.model.inputs.schema if isinstance(self.model.inputs, TableInputs) else None
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each column of the encoded target."""
+        names, count = self.model.target_names, self.target.shape[1]
+        if isinstance(task := self.model.task, Classes) and task.multilabel:
+            return task.class_names(names)
+        if len(names) == count:
+            return names
+        return ["target"] if count == 1 else [f"target {index}" for index in range(count)]
+
+    def main_columns(self) -> dict[str, str]:
+        """By importance, each measured column's name in the model and in `data`. None is ignored."""
+        if self.schema is None or not isinstance(self.data, Table):
+            return {}
+        in_data = {column.name: name for column, name in self.schema.match(self.data)}
+        return {name: in_data[name] for name in self.importances if name in in_data}
+
+
+def _best_constant(task: Task, target: Array, weights: Array | None) -> Array:
+    if isinstance(task, Classes) and (is_new := target[:, 0] < 0).any():
+        if is_new.all():
+            raise ValueError(f"No row has one of the model's {task.meaning}.")
+        target, weights = target[~is_new], None if weights is None else weights[~is_new]
+    return task.best_constant(task.scale(target), weights)
