@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import thalweg
-from thalweg._jit import cache, cpu
+from thalweg._jit import cache, cpu, prebuild
 
 SCORE = """
     import sys
@@ -21,7 +21,9 @@ SCORE = """
 def install(tmp_path):
     """A copy of the package, with no machine code."""
     package = tmp_path / "site" / "thalweg"
-    shutil.copytree(Path(thalweg.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(
+        Path(thalweg.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__", "prebuilt")
+    )
     return package
 
 
@@ -116,15 +118,68 @@ def test_a_process_that_outlives_an_upgrade_stores_nothing(folder, install):
     assert not folder.exists()
 
 
-def test_the_key_covers_llvmlite_and_every_source_file(folder, install, monkeypatch):
+def test_the_key_covers_every_source_file(folder, install):
     files = list(install.rglob("*.py"))
-    digests = [cache._source_digest()]
+    digests = {cache._source_digest()}
     for file in files:
         with file.open("a") as source:
             source.write("# Edited.\n")
-        digests.append(cache._source_digest())
-    monkeypatch.setattr(cache.llvmlite, "__version__", "99")
-    assert len({*digests, cache._source_digest()}) == len(files) + 2
+        digests.add(cache._source_digest())
+    assert len(digests) == len(files) + 1
+
+
+def test_a_new_llvmlite_or_python_compiles_again_unless_the_code_was_prebuilt(folder, install, monkeypatch):
+    cache.store_prebuilt("shipped", b"prebuilt", install)
+    cache.cached("a", lambda: b"first")
+    for module, name in [(cache.llvmlite, "__version__"), (sys, "version")]:
+        monkeypatch.setattr(module, name, "99")
+        assert cache.cached("a", name.encode) == name.encode()
+        assert cache.cached("shipped", lambda: b"compiled") == b"prebuilt"
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [
+        (cache, "_IMPORTED_SOURCES", b"edited"),
+        (cpu, "FEATURES", "+other"),
+        (cpu, "TRIPLE", "riscv64-unknown-linux-gnu"),
+    ],
+)
+def test_prebuilt_code_for_other_sources_or_processors_is_not_run(
+    folder, install, monkeypatch, module, name, value
+):
+    cache.store_prebuilt("a", b"prebuilt", install)
+    monkeypatch.setattr(module, name, value)
+    assert cache.cached("a", lambda: b"compiled") == b"compiled"
+
+
+def test_the_packages_programs_are_found():
+    assert {"engine", "losses"} <= {program.name for program in prebuild.programs()}
+
+
+def test_a_program_added_anywhere_is_prebuilt_for_each_level(python, install, tmp_path):
+    for path in install.rglob("*.py"):  # The package's own programs take too long, and .ci/wheel has them.
+        if "= Program(" in path.read_text(encoding="utf-8"):
+            path.unlink()
+    (install / "added.py").write_text(
+        "from thalweg._jit import language, program, simd\n"
+        "@language.kernel\n"
+        "def width() -> int: return simd.lanes()\n"
+        "ADDED = program.Program('added', width)\n"
+    )
+    build = """
+        from thalweg._jit import cpu, prebuild
+        cpu.LEVELS = [*cpu.LEVELS][-1:]
+        prebuild.build_every_level(prebuild._PACKAGE)
+    """
+    python(build, path=install.parent)
+    use = """
+        import sys, numpy as np
+        from thalweg.added import ADDED
+        print(*[ADDED[np.dtype(kind)].width() for kind in ("float32", "float64")], "numba" in sys.modules)
+    """
+    variables = {"NUMBA_CPU_NAME": [*cpu.LEVELS][-1], "NUMBA_CPU_FEATURES": None, "NUMBA_CACHE_DIR": tmp_path}
+    assert python(use, path=install.parent, **variables) == "4 2 False"
 
 
 def test_an_added_import_changes_no_loss_code(python, install):

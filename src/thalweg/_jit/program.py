@@ -48,7 +48,11 @@ class Program(dict[np.dtype[Any], Any]):
     def _code(self, dtype: np.dtype[Any]) -> bytes:
         if not all(entry.__module__.startswith("thalweg.") for entry in self.entries):
             return self.object_code(dtype.name)  # The cache would not notice an edit outside the package.
-        return cached(f"{self.name}-{dtype}", lambda: self._compile(dtype))
+        return cached(self.key(dtype.name), lambda: self._compile(dtype))
+
+    def key(self, precision: str) -> str:
+        """The name under which the machine code is stored."""
+        return f"{self.name}-{precision}"
 
     def llvm_ir(self, precision: str) -> Any:
         """The optimised LLVM module. Print it to read it."""
