@@ -113,6 +113,3 @@ class ThreadTuner:
             # The more a trial of the slower way costs, the less often it is held.
             lead = min(max(self._rates.values()) / min(self._rates.values()), self._LARGEST_LEAD)
             self.steps_left = self._trial_steps * int(self._TRIALS_APART * lead)
-
-
-Pace = ThreadTuner
