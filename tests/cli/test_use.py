@@ -31,7 +31,7 @@ def test_columns_are_read_as_learned(run, penguins):
 def test_a_new_level_is_pointed_out(run, penguins):
     penguins.with_columns(pl.col("island").replace("Dream", "Atlantis")).write_csv("a.csv")
     result = run("predict species.thalweg a.csv")
-    assert "'island' has levels that training did not, in 124 of 344 rows: 'Atlantis'" in result.err
+    assert "'island' has levels that training did not learn, in 124 of 344 rows: 'Atlantis'" in result.err
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_text_stays_text(run):
         (f"{PREDICT} --out penguins.csv", "it is an input"),
         (f"{PREDICT} --out a.xlsx", ".csv, .tsv or .parquet"),
         (f"{PREDICT} --keep iland", "the nearest names are 'island'"),
-        ("evaluate species.thalweg penguins.csv --target island", "line 2: the label 'Torgersen'"),
+        ("evaluate species.thalweg penguins.csv --target island", "has no column 'island'"),
         ("export species.thalweg --out species.thalweg", "it is an input"),
         ("inspect absent", "absent: No such file"),
     ],

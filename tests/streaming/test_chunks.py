@@ -41,7 +41,7 @@ def test_chunks_are_read_as_the_whole_file_is(name):
 def test_partitions_hold_each_row_once_and_in_order(kind):
     path = f"data.{kind}"
     getattr(sorted_by_label(9001), f"write_{kind}")(path)
-    partitions = Partition.split(path, 5000)
+    partitions = Partition(path).split(5000)
     assert len(partitions) > 3
     assert_same_as_whole([chunk for partition in partitions for chunk in partition.chunks()], path)
 

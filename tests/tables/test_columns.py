@@ -105,7 +105,7 @@ def test_dates_keep_their_learned_order_and_drop_constant_parts(column):
 
 
 def test_useless_columns_are_ignored_but_distinct_numbers_are_not(read):
-    rows = "".join(f"{row},{row},name{row},7,,{row % 2 == 0}\n" for row in range(30))
+    rows = "".join(f"{row},{row * 3},name{row},7,,{row % 2 == 0}\n" for row in range(30))
     table = read("userId,paid,name,seven,blank,even\n" + rows)
     assert [column.description for column in Schema.learn(table).columns] == [
         "ignored: identifier",

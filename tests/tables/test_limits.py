@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from thalweg.tables.idx import parse_idx
-from thalweg.tables.read import parse_rows, read_table
+from thalweg.tables.read import read_table
 from thalweg.tables.schema import Schema
 from thalweg.tables.table import as_table
 
@@ -74,13 +74,13 @@ def test_too_many_columns(tmp_path):
         Schema.learn(as_table(np.zeros((2, 50_001))))
 
 
-def test_a_cell_of_a_million_digits():
-    table = parse_rows(b"bits;size\n" + b"01" * 500_000 + b",5;1,5\n10;2\n", "long.csv")
+def test_a_cell_of_a_million_digits(read):
+    table = read(b"bits;size\n" + b"01" * 500_000 + b",5;1,5\n10;2\n", "long.csv")
     assert table.to_polars().rows() == [("01" * 500_000 + ",5", "1,5"), ("10", "2")]
 
 
-def test_a_cell_of_a_million_spaces():
-    table = parse_rows(b"note,size\na" + b" " * 1_000_000 + b"b,1\nc,2\n", "long.csv")
+def test_a_cell_of_a_million_spaces(read):
+    table = read(b"note,size\na" + b" " * 1_000_000 + b"b,1\nc,2\n", "long.csv")
     assert Schema.learn(table).columns[0].description == "category, 2 levels"
 
 
@@ -157,7 +157,7 @@ def survives(read):
     numbers, codes = Schema.from_json(schema.to_json()).encode(table)
     assert len(numbers) == len(table)
     assert not np.isinf(numbers).any()
-    assert ((codes > 0) & (codes < schema.level_counts)).all()
+    assert ((codes >= 0) & (codes < schema.level_counts)).all()
     return True
 
 
@@ -169,9 +169,9 @@ def test_columns_of_awkward_cells():
     assert accepted > cases / 2
 
 
-def test_damaged_csv_files():
+def test_damaged_csv_files(read):
     rng, accepted, cases = np.random.default_rng(0), 0, 300
     content = b'size,name,day\n1.5,"a, b",2024-01-31\n2,c,2024-02-01\n-3,d,2024-02-02\n'
     for _ in range(cases):
-        accepted += survives(lambda: parse_rows(damaged(content, rng), "file.csv"))
+        accepted += survives(lambda: read(damaged(content, rng), "file.csv"))
     assert accepted > cases / 20

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from thalweg._base.checks import Array
+from thalweg.tables import ReadOptions
 from thalweg.tables.table import Table, quoted
 from thalweg.tables.target import guess_task, missing_targets, read_target, read_weights
 
@@ -32,6 +33,7 @@ class Dataset:
     """The target's columns as a file has them, or the `y` that Python was given."""
     weights: Array | None = None
     weight_name: str | None = None
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -62,17 +64,19 @@ class Dataset:
             inputs=take_rows(self.inputs, rows),
             answers=take_rows(self.answers, rows),
             weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
         )
 
 
 @dataclass(frozen=True)
 class Roles:
-    """Which columns of a file are no inputs."""
+    """How a file is read, and which of its columns are no inputs."""
 
     targets: Sequence[str]
     weight: str | None = None
     keeps_weight: bool = field(default=False, kw_only=True)
     """The weights stay among the inputs, for a fitted model that may read them."""
+    reading: ReadOptions = field(default=ReadOptions(), kw_only=True)
 
     def for_validation(self, rows: Data) -> "Roles":
         """Validation rows may lack the weights."""
@@ -80,9 +84,9 @@ class Roles:
         return self if has_weights else replace(self, weight=None)
 
     def unanswered(self, answers: Table) -> Array:
-        """Which rows lack a target."""
+        """Which rows have none of the targets."""
         return np.asarray(
-            np.any([missing_targets(answers, name) for name in self.targets or answers.names], 0)
+            np.all([missing_targets(answers, name) for name in self.targets or answers.names], 0)
         )
 
     def dataset(self, rows: Data, labels: Table | None = None) -> Dataset:
@@ -105,11 +109,14 @@ class Roles:
         return Dataset(inputs, answers, weights, weight)
 
     def datasets(self, parts: Iterable[tuple[Data, Table | None]], notices: list[str]) -> Iterator[Dataset]:
-        """Of runs of rows, each with any labels. Rows with no target are left out, with a last notice."""
+        """Of runs of rows, each with any labels. Rows with no target are left out. `notices` grows."""
         count, left_out, first, has_weight = 0, 0, "", self.weight is None
         for rows, labels in parts:
             answers = rows if labels is None else labels
             assert isinstance(answers, Table)
+            notices += [
+                notice for each in (rows, labels) if isinstance(each, Table) for notice in each.notices
+            ]
             missing, names = (
                 self.unanswered(answers),
                 quoted(list(map(answers.find, self.targets or answers.names))),

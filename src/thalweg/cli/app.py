@@ -7,6 +7,7 @@ import typer
 import thalweg
 from thalweg.cli import request
 from thalweg.cli.arguments import DataFile, Json, Labels, ModelFile, Threads, Weight, option
+from thalweg.cli.reading import DateOrder, Decimal, Header, Sheet
 
 app = typer.Typer(
     help="Train feed-forward networks on tables and images, judge them, and put them to use.",
@@ -54,13 +55,21 @@ def _evaluate(
     target: Annotated[list[str] | None, option("column", "The true answers. Default: as trained.")] = None,
     labels: Labels = None,
     weight: Weight = None,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
     threads: Threads = None,
     json: Json = False,
 ) -> None:
     """Score a model on rows whose answers are known."""
     from thalweg.cli.evaluate import evaluate
+    from thalweg.tables import ReadOptions
 
-    evaluate(model, data, targets=target, labels=labels, weight=weight, threads=threads, as_json=json)
+    reading = ReadOptions(header, sheet, decimal, date_order)
+    evaluate(
+        model, data, reading, targets=target, labels=labels, weight=weight, threads=threads, as_json=json
+    )
 
 
 @app.command("predict")
@@ -74,12 +83,18 @@ def _predict(
     drop: Annotated[
         list[str] | None, option("column", "Pass over a column, if the model reads them by position.")
     ] = None,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    date_order: DateOrder = None,
     threads: Threads = None,
 ) -> None:
     """Predict each row, in order."""
     from thalweg.cli.predict import predict
+    from thalweg.tables import ReadOptions
 
-    predict(model, data, out=out, keep=keep or [], drop=drop or [], threads=threads)
+    reading = ReadOptions(header, sheet, decimal, date_order)
+    predict(model, data, reading, out=out, keep=keep or [], drop=drop or [], threads=threads)
 
 
 @app.command("inspect")

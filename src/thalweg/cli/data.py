@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from thalweg._model.dataset import Data, Dataset, Roles
 from thalweg.cli.terminal import say
-from thalweg.tables.files import source_name
+from thalweg.tables.chunks import source_name
 from thalweg.tables.read import read_rows
 from thalweg.tables.table import Table, as_table, quoted
 
 
 def read_dataset(path: str, roles: Roles, labels: str | None, *, is_validation: bool = False) -> Dataset:
-    rows = read_rows(path)
+    rows = read_rows(path, roles.reading)
     [dataset] = datasets_of([rows], path, roles.for_validation(rows) if is_validation else roles, labels)
     return dataset
 
@@ -20,7 +20,7 @@ def datasets_of(chunks: Iterable[Data], path: str, roles: Roles, labels: str | N
     """Rows with no answer are left out, with a notice at the end. With `labels`, there is one chunk."""
     notices: list[str] = []
     yield from roles.datasets(((rows, _labels_for(rows, path, roles, labels)) for rows in chunks), notices)
-    for notice in notices:
+    for notice in dict.fromkeys(notices):
         say(notice)
 
 

@@ -1,22 +1,25 @@
 """`thalweg evaluate`."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from thalweg._load import load_model
-from thalweg._model.dataset import Roles
+from thalweg._model.dataset import Data, Roles
 from thalweg._model.scores import scores
 from thalweg._model.task import Classes
 from thalweg.cli import describe
 from thalweg.cli.data import datasets_of
 from thalweg.cli.saved import Saved
-from thalweg.cli.terminal import show, show_json
-from thalweg.tables.chunks import read_chunks
-from thalweg.tables.read import read_rows
+from thalweg.cli.terminal import say, show, show_json
+from thalweg.tables import ReadOptions, Table, read_chunks, read_rows
 
 
 def evaluate(
     model: str,
     data: str,
+    reading: ReadOptions,
     *,
     targets: list[str] | None,
     labels: str | None,
@@ -27,18 +30,45 @@ def evaluate(
     saved = Saved(load_model(model))
     task = saved.task
     roles = Roles(targets or ([] if labels else saved.targets), weight, keeps_weight=True)
-    chunks = read_chunks(data) if labels is None else [read_rows(data)]
+    reading = saved.read_options(reading)
+    parts = read_chunks(data, reading) if labels is None else [read_rows(data, reading)]
+    chunks = (_as_trained(rows, saved, roles) for rows in parts)
     # Only outputs and targets are kept: the area under the ROC curve needs them all.
     raws, encoded, weights = [], [], []
+    new_rows, first_new = 0, ""
     for dataset in datasets_of(chunks, data, roles, labels):
-        encoded.append(task.encode(dataset.y(isinstance(task, Classes)), dataset.locate))
+        if isinstance(task, Classes):
+            encoded.append(task.encode(dataset.y(classifies=True), dataset.locate, allow_new=True))
+            if len(new := np.flatnonzero(encoded[-1][:, 0] < 0)):
+                new_rows, first_new = new_rows + len(new), first_new or dataset.locate(int(new[0]))
+        else:
+            encoded.append(task.encode(dataset.y(classifies=False), dataset.locate))
         raws.append(saved.raw(dataset.inputs, threads, spare=[] if weight is None else [weight]))
         if dataset.weights is not None:
             weights.append(dataset.weights)
     saved.say_unseen()
     target = np.concatenate(encoded)
-    measured = scores(task, np.concatenate(raws), target, np.concatenate(weights) if weights else None)
+    if new_rows:
+        say(
+            f"{new_rows:,} of {len(target):,} rows have a class that training lacked, and count as mistakes; "
+            f"the first is {first_new}."
+        )
+    measured = scores(
+        task, np.concatenate(raws), target, np.concatenate(weights) if weights else None, roles.targets
+    )
     if as_json:
         show_json(measured)
     else:
         show(f"Scores on {len(target):,} rows:", *describe.score_lines({"model": measured}))
+
+
+def _as_trained(rows: Data, saved: Saved, roles: Roles) -> Data:
+    """The rows, such that training and not their neighbours decides how each target is read."""
+    if not isinstance(rows, Table):
+        return rows
+    if saved.schema:
+        rows = replace(rows, decimal_mark=rows.decimal_mark or saved.schema.decimal_mark)
+    if not isinstance(task := saved.task, Classes):
+        return rows
+    classes = Counter(map(str, task.classes.tolist()))
+    return replace(rows, whole_counts={rows.find(name): classes for name in roles.targets if name in rows})

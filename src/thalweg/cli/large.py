@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 from thalweg._base.resources import memory_bytes
 from thalweg._model.backend import Backend
@@ -13,8 +14,7 @@ from thalweg.cli.request import Request
 from thalweg.cli.terminal import say
 from thalweg.streaming.local import Streamed
 from thalweg.streaming.source import Source
-from thalweg.tables.chunks import estimate_cells, is_chunked
-from thalweg.tables.files import source_name
+from thalweg.tables.chunks import estimate_cells, is_chunked, source_name
 
 _BYTES_A_CELL = 40  # As read, as a number and as features.
 _MEMORY_SHARE = 0.5
@@ -22,6 +22,7 @@ _MEMORY_SHARE = 0.5
 
 @contextlib.contextmanager
 def open_backend(request: Request, roles: Roles, settings: Settings) -> Iterator[Backend]:
+    roles = replace(roles, reading=request.reading)
     if not _is_streamed(request):
         yield Backend(read_dataset(request.data, roles, request.labels))
         return
@@ -38,9 +39,9 @@ def open_backend(request: Request, roles: Roles, settings: Settings) -> Iterator
 
 def _is_streamed(request: Request) -> bool:
     is_needed = request.scheduler is not None or os.path.isdir(request.data)
-    if is_needed and request.stream is False:
-        raise ValueError("A folder, or training with --scheduler, is always streamed; omit --no-stream.")
-    if is_needed or request.stream:
+    if request.scheduler is not None and request.stream is False:
+        raise ValueError("Training with --scheduler is always streamed; omit --no-stream.")
+    if request.stream or (is_needed and request.stream is None):
         if request.labels or request.validation_labels:
             raise ValueError(
                 "Streamed data needs its target in a column, named by --target, not in --labels."

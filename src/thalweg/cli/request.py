@@ -3,12 +3,16 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from thalweg._settings import ClassWeight, Settings, declarations, flag_of
 from thalweg.cli.arguments import DataFile, Json, Labels, Targets, Weight, option, parse_numbers, parse_pairs
+from thalweg.cli.reading import Decimal, Header, Sheet
+
+if TYPE_CHECKING:
+    from thalweg.tables import ReadOptions
 
 _TYPE_OF_FORM = {"count": int, "whole": int, "positive": float, "amount": float, "share": float}
 _ITEM_OF_FORM: dict[str, Any] = {"counts": int, "shares": float}
@@ -28,6 +32,10 @@ class Request:
     out: Annotated[str | None, option("file", "The model file. Default: a new one named after DATA.")] = None
     report: Annotated[str | None, option("file.html", "Also write a page of plots and scores.")] = None
     json: Json = False
+
+    header: Header = None
+    sheet: Sheet = None
+    decimal: Decimal = None
 
     task: Annotated[
         Literal["classes", "values"] | None, option("classes|values", "Overrule the guess about the target.")
@@ -50,6 +58,12 @@ class Request:
     scheduler: Annotated[str | None, option("address", "Train on the workers of this Dask scheduler.")] = None
     checkpoint_every: Annotated[float, option("seconds", "Time between checkpoints. Default: 30.")] = 30.0
     resume: Annotated[bool, typer.Option("--resume", help="Go on from a stopped run's checkpoint.")] = False
+
+    @property
+    def reading(self) -> "ReadOptions":
+        from thalweg.tables import ReadOptions  # Polars would slow `--help`.
+
+        return ReadOptions(self.header, self.sheet, self.decimal)
 
 
 def signature() -> inspect.Signature:

@@ -17,10 +17,10 @@ from thalweg._model.task import Task, task_of_network
 from thalweg.cli.data import as_columns
 from thalweg.cli.terminal import say
 from thalweg.network import FNN
-from thalweg.tables.cells import level_key
-from thalweg.tables.column import UNSEEN
-from thalweg.tables.numbers import read_complete
-from thalweg.tables.schema import Schema
+from thalweg.tables import ReadOptions, Schema
+from thalweg.tables._cells import level_key
+from thalweg.tables._columns.category import UNSEEN, Category
+from thalweg.tables._columns.number import read_complete
 from thalweg.tables.table import Table, as_table, quoted
 
 _MOST_UNSEEN_LEVELS = 10_000
@@ -29,6 +29,7 @@ _MOST_UNSEEN_LEVELS = 10_000
 @dataclass(frozen=True)
 class Saved:
     model: FNN | Model
+    _said: set[str] = field(default_factory=set)
     _rows: Counter[str] = field(default_factory=Counter)
     _unseen_rows: Counter[str] = field(default_factory=Counter)
     _unseen_levels: dict[str, set[str]] = field(default_factory=dict)
@@ -81,11 +82,19 @@ class Saved:
         unlinked.objective, unlinked.n_jobs = losses.MSE(), threads
         return unlinked.infer(np.reshape(np.asarray(inputs), (len(inputs), -1)))
 
+    def read_options(self, given: ReadOptions) -> ReadOptions:
+        return self.schema.read_options(given) if self.schema else given
+
+    def say_once(self, notice: str) -> None:
+        if notice not in self._said:
+            self._said.add(notice)
+            say(notice)
+
     def say_unseen(self) -> None:
         """Tell of the new levels in all the rows given to `raw`."""
         for name, levels in self._unseen_levels.items():
             say(
-                f"Column {name!r} has levels that training did not, in {self._unseen_rows[name]:,} of "
+                f"Column {name!r} has levels that training did not learn, in {self._unseen_rows[name]:,} of "
                 f"{self._rows[name]:,} rows: {quoted(sorted(levels), 5)}."
             )
 
@@ -101,10 +110,10 @@ class Saved:
             else as_columns(data, "This model")
         )
         for column, name in schema.match(table):
-            if column.kind == "category":
+            if isinstance(column, Category):
                 distinct = table.distinct(name)
                 self._rows[name] += len(table)
-                if (unseen := column.encode_levels(distinct) == UNSEEN).any():
+                if (unseen := column.encode(table, name)[0] == UNSEEN).any():
                     self._unseen_rows[name] += int(unseen.sum())
                     if len(levels := self._unseen_levels.setdefault(name, set())) < _MOST_UNSEEN_LEVELS:
                         levels.update(

@@ -9,7 +9,8 @@ from dask.delayed import Delayed
 
 import distributed
 from thalweg.distributed.connection import Client, Future, slots
-from thalweg.streaming.source import files_title, rereadable_files
+from thalweg.streaming.source import files_title, require_rereadable
+from thalweg.tables._options import GUESS, ReadOptions
 from thalweg.tables.chunks import Partition, as_paths, chunk_rows, estimate_cells
 from thalweg.tables.table import Table, as_table
 
@@ -30,7 +31,9 @@ class _Frame:
             yield table.between(start, start + size)
 
 
-def find_partitions(client: Client, data: Any) -> tuple[list[Partition | Future], str]:
+def find_partitions(
+    client: Client, data: Any, options: ReadOptions = GUESS
+) -> tuple[list[Partition | Future], str]:
     """The partitions of files, of a Dask data frame or of a list of Dask's frames, and a title for them."""
     parts = list(data.to_delayed()) if hasattr(data, "to_delayed") else data
     if isinstance(parts, list | tuple) and parts and isinstance(parts[0], Delayed | distributed.Future):
@@ -39,15 +42,15 @@ def find_partitions(client: Client, data: Any) -> tuple[list[Partition | Future]
         return held, "the data"
     paths = [os.path.abspath(path) for path in as_paths(data)]
     # A worker looks for the files, as this machine need not have them.
-    found = client.submit(_split, paths, len(slots(client)), pure=False).result()
+    found = client.submit(_split, paths, options, len(slots(client)), pure=False).result()
     return found, files_title(list(dict.fromkeys(partition.path for partition in found)))
 
 
-def _split(paths: list[str], slot_count: int) -> list[Partition]:
+def _split(paths: list[str], options: ReadOptions, slot_count: int) -> list[Partition]:
     try:
-        files = rereadable_files(paths)
+        require_rereadable(files := Partition.find(paths, options))
     except FileNotFoundError as error:
         advice = "No such file on a worker; every worker must see the data at this path"
         raise FileNotFoundError(error.errno, advice, error.filename) from None
-    cells = min(_PARTITION_CELLS, sum(map(estimate_cells, files)) // slot_count + 1)
-    return [partition for path in files for partition in Partition.split(path, cells)]
+    cells = min(_PARTITION_CELLS, sum(estimate_cells(file.path) for file in files) // slot_count + 1)
+    return [partition for file in files for partition in file.split(cells)]

@@ -1,53 +1,55 @@
 """The first pass: a bounded table from which the whole data's columns and target can be learned.
 
-It holds a uniform sample, and besides that the rows that a sample could miss: two of each class and of
-each category's levels, and each numeric column's least, greatest and first missing value.
+It holds a uniform sample, the rows that a sample could miss (each kind of column says which), and how often
+the whole data holds each level of its categories and of its target.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from thalweg._base.checks import Array
 from thalweg.streaming.ahead import read_ahead
-from thalweg.streaming.source import Chunk, Source
-from thalweg.tables._columns.number import is_plain, read_numbers
-from thalweg.tables._frames import is_numeric, is_text
+from thalweg.streaming.source import Source
+from thalweg.tables._columns.base import Column, is_blank
+from thalweg.tables._columns.category import Category
+from thalweg.tables._columns.kinds import KINDS, guess_kind
+from thalweg.tables._frames import is_text
+from thalweg.tables._join import join, numbered, require_alike
 from thalweg.tables.chunks import Partition
 from thalweg.tables.table import Table, quoted
+from thalweg.tables.target import missing_targets
 
 SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 2_000_000
 _LEAST_SAMPLE_ROWS = 2000
-_MOST_LEVELS = 20_000
+_MOST_COUNTED_LEVELS, _MOST_COUNTED_CHARACTERS = 500_000, 2**25
 _MOST_NUMBER_LEVELS = 100  # Text such as 1, 2, 3+ may look numeric in most chunks and yet be a category.
-_ROWS_A_LEVEL = 2  # A level seen once counts as too rare to learn from.
+_MOST_SHOWN_LEVELS = 20_000
+_ROWS_A_LEVEL = 2  # A class needs a row to train on and one to be judged by.
 _VALIDATION_SHARE = 0.1
-_LINES_A_FILE = 2**40
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class _Gathered(Table):
-    """Rows of many files. Each of `lines` also holds the number of the row's partition."""
-
-    places: tuple[tuple[int, str], ...] = ()
-
-    def locate(self, row: int) -> str:
-        number, line = divmod(int(self.lines[row]), _LINES_A_FILE)
-        return f"{dict(self.places)[number]} {line}"
+_Counts = dict[str, Counter[Any] | None]
+"""By column; None once it has had too many levels to count."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    table: _Gathered
+    source: Source
+    """After `require_enough`, the one for the second pass."""
+    table: Table
     keys: Array
     rows: int
     """Usable rows in all the data."""
     unanswered: int
-    crowded: frozenset[str]
-    """Columns with too many levels to keep track of."""
+    counts: _Counts
+    blanks: Counter[Any]
+    """Rows whose target is NA or the like, which only the whole data shows to be a gap or a class."""
 
     @classmethod
     def of_partitions(cls, source: Source, partitions: Iterable[tuple[int, Partition]]) -> "Sample | None":
@@ -55,19 +57,21 @@ class Sample:
         parts: list[Sample] = []
         chunks = ((number, chunk) for number, each in partitions for chunk in source.chunks(each, number))
         limit = 1.0
-        for number, chunk in read_ahead(chunks):
-            part = cls._of_chunk(chunk, number, parts[-1].crowded if parts else frozenset())
-            parts.append(part._thinned(source, limit))
-            _require_alike(parts[0].table, part.table)
-            if sum(len(each.table) for each in parts[1:]) > part.size // 2:
-                parts = [cls._joined(source, parts)]
+        for number, (table, keys, unanswered) in read_ahead(chunks):
+            table = numbered(table, number)
+            counts = _count_levels(source, table, parts[0].counts if parts else {})
+            part = cls(source, table, keys, len(table), unanswered, counts, _count_blanks(source, table))
+            parts.append(part._thinned(limit))
+            require_alike(parts[0].table, part.table)
+            if len(parts) > 8 or sum(len(each.table) for each in parts[1:]) > part.size // 2:
+                parts = [cls._joined(parts)]
                 limit = parts[0]._limit
         return cls.merge(source, *parts)
 
     @classmethod
     def merge(cls, source: Source, *samples: "Sample | None") -> "Sample | None":
         present = [sample for sample in samples if sample]
-        return cls._joined(source, present) if present else None
+        return cls._joined(present) if present else None
 
     @property
     def size(self) -> int:
@@ -89,112 +93,118 @@ class Sample:
         return float(np.partition(self.keys, self.size)[self.size]) if len(self.keys) > self.size else 1.0
 
     @classmethod
-    def _of_chunk(cls, chunk: Chunk, number: int, crowded: frozenset[str]) -> "Sample":
-        table = chunk.table
-        gathered = _Gathered(
-            table.names,
-            table.to_polars().get_columns(),
-            table.lines + number * _LINES_A_FILE,
-            table.source,
-            has_names=table.has_names,
-            decimal_mark=table.decimal_mark,
-            places=((number, f"{table.source}, {table.line_word}"),),
-        )
-        return cls(gathered, chunk.keys, len(table), chunk.unanswered, crowded)
-
-    @classmethod
-    def _joined(cls, source: Source, parts: Sequence["Sample"]) -> "Sample":
-        first, tables = parts[0].table, [part.table for part in parts]
-        marked = next((table for table in tables if table.decimal_mark), first)
-        for table in tables:
-            _require_alike(marked, table)
-        frame = pl.concat([table.to_polars(first.names) for table in tables], how="vertical_relaxed")
-        table = replace(
-            first,
-            cells=frame.get_columns(),
-            lines=np.concatenate([table.lines for table in tables]),
-            decimal_mark=marked.decimal_mark,
-            places=tuple({origin for table in tables for origin in table.places}),
-        )
+    def _joined(cls, parts: Sequence["Sample"]) -> "Sample":
+        table = join([part.table for part in parts])
         joined = cls(
+            parts[0].source,
             table,
             np.concatenate([part.keys for part in parts]),
             sum(part.rows for part in parts),
             sum(part.unanswered for part in parts),
-            frozenset().union(*(part.crowded for part in parts)),
+            {name: _added([part.counts[name] for part in parts]) for name in table.names},
+            sum((part.blanks for part in parts), Counter()),
         )
-        return joined._thinned(source, joined._limit)
+        return joined._thinned(joined._limit)
 
-    def _thinned(self, source: Source, limit: float) -> "Sample":
+    def _thinned(self, limit: float) -> "Sample":
         """Only the rows with keys below `limit`, and those that show something that the others may not."""
-        table, kept, crowded = self.table, self.keys < limit, set(self.crowded)
+        table, kept = self.table, self.keys < limit
         if kept.all():
             return self
-        targets = set(map(table.find, source.targets))
-        kinds = {table.find(name): kind for name, kind in source.kinds.items()}
-        for name in table.names:
-            series = table.column(name)
-            if kinds.get(name) == "ignore" or series.dtype.is_nested():
-                continue
-            numbers = _numbers(table, name, name in targets)
-            if numbers is not None:
-                kept[_extremes(numbers)] = True
-            has_levels = name in targets or kinds.get(name) == "category" or numbers is None
-            if name in crowded or not (has_levels or is_text(series)):
-                continue
-            if series.n_unique() > (_MOST_LEVELS if has_levels else _MOST_NUMBER_LEVELS):
-                # Words that come later, in a column of numbers so far, will be refused when encoded.
-                crowded.add(name)
-                continue
-            rank = pl.col("key").rank("ordinal").over("level")
-            ranks = pl.DataFrame({"level": series, "key": self.keys}).select(rank).to_series()
-            kept |= ranks.to_numpy() <= _ROWS_A_LEVEL
+        targets = set(map(table.find, self.source.targets))
+        for name, kind in _kinds(self.source, table).items():
+            kept[kind.telling_rows(table, name)] = True
+            counts = self.counts[name]
+            if (kind is Category or name in targets) and counts and len(counts) <= _MOST_SHOWN_LEVELS:
+                rank = pl.col("key").rank("ordinal").over("level")
+                levels = pl.DataFrame({"level": table.distinct(name).positions, "key": self.keys})
+                kept |= levels.select(rank).to_series().to_numpy() <= _ROWS_A_LEVEL
         # Text that is gathered would keep the whole chunk's buffers alive.
-        frame = pl.DataFrame.deserialize(table.to_polars().filter(kept).serialize())
+        frame = pl.DataFrame({str(at): table.stored(name) for at, name in enumerate(table.names)})
+        frame = pl.DataFrame.deserialize(frame.filter(kept).serialize())
         table = replace(table, cells=frame.get_columns(), lines=table.lines[kept])
-        return replace(self, table=table, keys=self.keys[kept], crowded=frozenset(crowded))
+        return replace(self, table=table, keys=self.keys[kept])
 
 
 def require_enough(sample: Sample | None, source: Source, title: str) -> Sample:
+    """The finished sample, once what needed the whole data is decided."""
+    if sample is not None and sample.rows:
+        counts = {name: each for name, each in sample.counts.items() if each}
+        sample = _without_gaps(
+            replace(sample, table=replace(sample.table, source=title, whole_counts=counts))
+        )
     if sample is None or sample.rows < 2:
         raise ValueError(f"Training needs at least two rows with a {quoted(source.targets)} in {title}.")
-    return replace(sample, table=replace(sample.table, source=title))
+    return sample
 
 
-def _numbers(table: Table, name: str, is_target: bool) -> Array | None:
-    """The column's values, if it is numeric."""
-    series = table.column(name)
-    if is_numeric(series) or series.dtype.is_temporal():
-        return series.to_physical().cast(pl.Float64).to_numpy()
-    if not (is_target or (is_text(series) and is_plain(table, name))):
-        return None
-    try:
-        return read_numbers(table, name)
-    except ValueError:
-        return None
+def _without_gaps(sample: Sample) -> Sample:
+    """Settle the target's spellings once, for the sample and for every chunk of the second pass."""
+    table = sample.table
+    names = [name for name in map(table.find, sample.source.targets) if is_text(table.column(name))]
+    # With too many spellings to count, the target is numbers, and a few of them show that.
+    spellings = {
+        name: sample.counts[name] or Counter(dict(table.counts(name).most_common(100))) for name in names
+    }
+    sample = replace(sample, source=replace(sample.source, target_counts=spellings))
+    if not sample.blanks:
+        return sample
+    [name] = names
+    blanks = Table(
+        (name,), [pl.Series([*sample.blanks])], np.arange(len(sample.blanks)), whole_counts=spellings
+    )
+    gaps = int(np.dot(missing_targets(blanks, name), [*sample.blanks.values()]))
+    kept = ~missing_targets(replace(table, whole_counts=spellings), name)
+    rows, unanswered = sample.rows - gaps, sample.unanswered + gaps
+    return replace(sample, table=table.take(kept), keys=sample.keys[kept], rows=rows, unanswered=unanswered)
 
 
-def _extremes(numbers: Array) -> list[int]:
-    missing = np.isnan(numbers)
-    if not missing.any():
-        return [int(numbers.argmin()), int(numbers.argmax())]
-    present = [] if missing.all() else [int(np.nanargmin(numbers)), int(np.nanargmax(numbers))]
-    return [int(missing.argmax()), *present]
+def _kinds(source: Source, table: Table) -> dict[str, type[Column]]:
+    """As far as these rows tell. A kind that does not exist is refused later."""
+    asked = {table.find(name): KINDS.get(kind) for name, kind in source.kinds.items()}
+    return {
+        name: asked.get(name) or table.remembered(("kind", name), partial(guess_kind, table, name))
+        for name in table.names
+    }
 
 
-def _require_alike(first: Table, other: Table) -> None:
-    fault = f"The columns of {first.title} and {other.title} disagree"
-    for one, another in [(first, other), (other, first)]:
-        if extra := [name for name in one.names if name not in another.positions]:
-            raise ValueError(f"{fault}: only {one.title} has {quoted(extra)}.")
-    if {first.decimal_mark, other.decimal_mark} == {".", ","}:
-        raise ValueError(f"{fault}: one has decimal points and the other decimal commas.")
-    for name in first.names:
-        ours, theirs = first.column(name), other.column(name)
-        try:
-            if ours.dtype != theirs.dtype:
-                pl.concat(
-                    [ours.clear().to_frame(name), theirs.clear().to_frame(name)], how="vertical_relaxed"
-                )
-        except pl.exceptions.PolarsError:
-            raise ValueError(f"{fault}: {name!r} holds {ours.dtype} and {theirs.dtype} cells.") from None
+def _count_levels(source: Source, table: Table, so_far: _Counts) -> _Counts:
+    counts: _Counts = dict.fromkeys(table.names)
+    targets = set(map(table.find, source.targets))
+    for name, kind in _kinds(source, table).items():
+        has_levels = kind is Category or name in targets
+        if so_far.get(name, True) is None or not kind.fills or table.is_nested(name):
+            continue
+        if not has_levels and not is_text(table.column(name)):
+            continue
+        most = (
+            _MOST_COUNTED_LEVELS
+            if kind is Category
+            else _MOST_SHOWN_LEVELS
+            if has_levels
+            else _MOST_NUMBER_LEVELS
+        )
+        # The first rows of most columns of numbers already have too many.
+        if table.column(name).head(2 * most).n_unique() <= most and len(table.counts(name)) <= most:
+            texts = {cell if cell is None else str(cell): rows for cell, rows in table.counts(name).items()}
+            counts[name] = _added([Counter(texts)])
+    return counts
+
+
+def _added(parts: Sequence[Counter[Any] | None]) -> Counter[Any] | None:
+    total: Counter[Any] = Counter()
+    for part in parts:
+        if part is None:
+            return None
+        total.update(part)
+    is_small = (
+        len(total) <= _MOST_COUNTED_LEVELS and sum(map(len, filter(None, total))) <= _MOST_COUNTED_CHARACTERS
+    )
+    return total if is_small else None
+
+
+def _count_blanks(source: Source, table: Table) -> Counter[Any]:
+    if len(source.targets) > 1 or not is_text(series := table.column(source.targets[0])):
+        return Counter()
+    words = series.filter(~series.cast(pl.String).cast(pl.Float64, strict=False).is_finite().fill_null(False))
+    return Counter({cell: rows for cell, rows in Counter(words.to_list()).items() if is_blank(cell)})

@@ -4,6 +4,10 @@ Here and wherever columns are encoded, a series is only built, cast, gathered an
 methods may use its thread pool, which hangs in a forked process.
 """
 
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -19,6 +23,7 @@ FEW_ROWS = 64
 MIXED = pl.Struct({"text": pl.String, "stored number": pl.Float64})
 _NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating)
 _TEMPORAL_TYPES = {date: pl.Date(), time: pl.Time(), timedelta: pl.Duration("us")}
+_ZONE_SWITCH, _ZONE_LOCK = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR", threading.RLock()
 
 
 class Percent(NamedTuple):
@@ -31,6 +36,26 @@ class Percent(NamedTuple):
 
     def __float__(self) -> float:
         return float(self.fraction)
+
+
+@contextlib.contextmanager
+def any_time_zone() -> Iterator[None]:
+    """Polars panics on Arrow data in a zone such as +05:30 unless told not to. Only UTC matters here."""
+    with _ZONE_LOCK:
+        was_set = _ZONE_SWITCH in os.environ
+        os.environ.setdefault(_ZONE_SWITCH, "1")
+        try:
+            yield
+        finally:
+            if not was_set:
+                del os.environ[_ZONE_SWITCH]
+
+
+def in_utc(series: pl.Series) -> pl.Series:
+    """The series, with any time zone that is only an offset replaced."""
+    if isinstance(dtype := series.dtype, pl.Datetime) and (dtype.time_zone or "").startswith(("+", "-")):
+        return series.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
+    return series
 
 
 def is_text(series: pl.Series) -> bool:

@@ -1,5 +1,5 @@
 """Moved."""
 
-from thalweg.tables._cells import BOOLEANS, level_key, loose_key
+from thalweg.tables._cells import loose_key, means_missing
 
-__all__ = ["BOOLEANS", "level_key", "loose_key"]
+__all__ = ["loose_key", "means_missing"]

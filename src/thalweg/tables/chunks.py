@@ -1,33 +1,80 @@
 """Files and folders of any size, read a bounded number of rows at a time."""
 
-import codecs
-import contextlib
+from __future__ import annotations
+
 import itertools
 import math
 import os
-import re
+import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
-import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables._formats.files import GZIP_MAGIC, STANDARD_INPUT, FilePath, read_blocks, source_name
-from thalweg.tables.idx import starts_as_idx
-from thalweg.tables.read import PARQUET_SUFFIXES, is_delimited, parse_rows, suffix_of
-from thalweg.tables.table import Table, as_table
+from thalweg.tables._formats import typed
+from thalweg.tables._formats.delimited import read_delimited
+from thalweg.tables._formats.files import (
+    STANDARD_INPUT,
+    FilePath,
+    as_text,
+    is_packed,
+    open_bytes,
+    source_name,
+    suffix_of,
+)
+from thalweg.tables._options import GUESS, ReadOptions
+from thalweg.tables.idx import parse_idx, starts_as_idx
+from thalweg.tables.table import Table, quoted, with_notices
+
+__all__ = ["PARQUET_SUFFIXES", "STANDARD_INPUT", "Partition", "Paths", "read_chunks", "source_name"]
 
 Paths = FilePath | Iterable[FilePath]
 
 BLOCK_BYTES = 2**23
 CHUNK_CELLS = 2**21
-_HEAD_BYTES = 2**16  # All that the separator and the decimal mark are told from.
-_HEAD_LINES = 22
-_LONGEST_ROW = 2**26
-_FOLDER_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", *PARQUET_SUFFIXES)
+PARQUET_SUFFIXES = (".parquet", ".pq")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_JSON_SUFFIXES = (".jsonl", ".ndjson")
+_FOLDER_SUFFIXES = (".csv", ".tsv", *_JSON_SUFFIXES, *PARQUET_SUFFIXES)
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+_SECONDS_FOR_POLARS = 2.0
+
+_forked = threading.Event()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forked.set)
+
+
+def read_chunks(data: Paths, options: ReadOptions = GUESS) -> Iterator[Table | NDArray[Any]]:
+    """Read files or folders a part at a time.
+
+    Parameters
+    ----------
+    data : path or list of paths
+        Files, and folders of them. Text and Parquet files come in parts, and other formats whole.
+    options : ReadOptions, optional
+        Overrules the reader's guesses.
+
+    Yields
+    ------
+    Table or ndarray
+        The rows in order, as `read_rows` would give them.
+
+    Examples
+    --------
+    >>> from thalweg.tables import read_chunks
+    >>> sum(len(chunk) for chunk in read_chunks("examples/penguins.csv"))
+    344
+    """
+    is_empty, partitions = True, Partition.find(data, options)
+    for chunk in itertools.chain.from_iterable(partition.chunks() for partition in partitions):
+        is_empty = False
+        yield chunk
+    if is_empty:
+        raise ValueError(f"{source_name(partitions[0].path)} has no rows of data")
 
 
 def as_paths(data: Paths) -> list[str]:
@@ -38,40 +85,13 @@ def as_paths(data: Paths) -> list[str]:
 
 def list_files(data: Paths) -> list[str]:
     """The files named, and the tables at any depth in the folders named, in order of name."""
-    files: list[str] = []
-    for path in as_paths(data):
-        if path == STANDARD_INPUT or not os.path.isdir(path):
-            files.append(path)
-            continue
-        found = [
-            str(file)
-            for file in sorted(Path(path).rglob("*"))
-            if suffix_of(file) in _FOLDER_SUFFIXES
-            and file.is_file()
-            and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
-        ]
-        if not found:
-            raise ValueError(f"The folder {path} holds no file ending in {', '.join(_FOLDER_SUFFIXES)}")
-        files += found
-    if not files:
-        raise ValueError("The list of files is empty")
-    return files
-
-
-def read_chunks(data: Paths) -> Iterator[Table | NDArray[Any]]:
-    """The rows of files or folders, in order. Formats other than CSV, TSV and Parquet come whole."""
-    is_empty = True
-    files = list_files(data)
-    for chunk in itertools.chain.from_iterable(Partition(path).chunks() for path in files):
-        is_empty = False
-        yield chunk
-    if is_empty:
-        raise ValueError(f"{source_name(files[0])} has no rows of data")
+    return [partition.path for partition in Partition.find(data)]
 
 
 def is_chunked(path: str) -> bool:
     """Whether the file is of a format that need not be read whole."""
-    return is_delimited(path) or _is_sliceable_parquet(path)
+    whole = (*_WORKBOOK_SUFFIXES, *_JSON_SUFFIXES, *PARQUET_SUFFIXES, ".npy")
+    return suffix_of(path) not in whole or _is_sliceable_parquet(path)
 
 
 def chunk_rows(columns: int) -> int:
@@ -83,9 +103,9 @@ def estimate_cells(path: str) -> int:
     if not os.path.isfile(path):
         return 0
     if _is_sliceable_parquet(path):
-        with _parquet_errors(path):
-            return math.prod(_parquet_shape(path))
-    return os.path.getsize(path) // (2 if _is_packed(path) else 6)
+        _require_polars()
+        return math.prod(typed.parquet_shape(path, path))
+    return os.path.getsize(path) // (2 if is_packed(path) else 6)
 
 
 @dataclass(frozen=True)
@@ -95,119 +115,134 @@ class Partition:
     path: str
     number: int = 0
     count: int = 1
+    options: ReadOptions = GUESS
+    keys: tuple[tuple[str, str | None], ...] = ()
+    """The columns that folders such as region=EU stand for."""
+    notices: tuple[str, ...] = ()
 
     @classmethod
-    def split(cls, path: str, cells: int) -> list["Partition"]:
-        """Partitions of about this many cells, if the format allows more than one."""
-        divisible = is_chunked(path) and not _is_packed(path)
-        count = max(1, math.ceil(estimate_cells(path) / cells)) if divisible else 1
-        return [cls(path, number, count) for number in range(count)]
+    def find(cls, data: Paths, options: ReadOptions = GUESS) -> list[Partition]:
+        """One for each file named, and for each table at any depth in the folders named."""
+        found = []
+        for path in as_paths(data):
+            is_folder = path != STANDARD_INPUT and os.path.isdir(path)
+            found += cls._in_folder(Path(path), options) if is_folder else [cls(path, options=options)]
+        if not found:
+            raise ValueError("The list of files is empty")
+        return found
 
-    def chunks(self) -> Iterator[Table | NDArray[Any]]:
-        if _is_sliceable_parquet(self.path):
-            yield from self._parquet_chunks()
-            return
-        blocks = read_blocks(self.path, BLOCK_BYTES)
-        start = list(itertools.islice(blocks, 2))
-        if len(start) == 2 and is_delimited(self.path) and not starts_as_idx(start[0]):
-            yield from self._delimited_chunks(itertools.chain(start, blocks), start[0][:2])
-        elif self.number == 0:
-            yield parse_rows(b"".join([*start, *blocks]), self.path)
+    def split(self, cells: int) -> list[Partition]:
+        """A whole file in partitions of about this many cells, if the format allows more than one."""
+        divisible = is_chunked(self.path) and not is_packed(self.path)
+        count = max(1, math.ceil(estimate_cells(self.path) / cells)) if divisible else 1
+        return [replace(self, number=number, count=count) for number in range(count)]
 
-    def _parquet_chunks(self) -> Iterator[Table]:
-        with _parquet_errors(self.path):
-            rows, columns = _parquet_shape(self.path)
-            first, end = (rows * number // self.count for number in (self.number, self.number + 1))
-            size = chunk_rows(columns)
-            for start in range(first, end, size):
-                table = as_table(_scan(self.path).slice(start, min(size, end - start)).collect())
-                yield replace(table, lines=table.lines + start + 1, source=self.path)
+    def chunks(self, *, whole: bool = False) -> Iterator[Table | NDArray[Any]]:
+        """Runs of rows, none of them empty. `whole` allows longer runs, for a caller who keeps them all."""
+        _require_polars()
+        notices = list(self.notices)
+        for rows in self._parquet_chunks(whole) if _is_sliceable_parquet(self.path) else self._read():
+            if not isinstance(rows, Table):
+                yield rows
+            elif len(rows):
+                yield self._with_keys(with_notices(replace(rows, options=self.options), notices))
+                notices = []
+            else:
+                notices += rows.notices
 
-    def _delimited_chunks(self, blocks: Iterator[bytes], mark: bytes) -> Iterator[Table]:
-        """Each block is parsed below the file's own first lines, and so by the same rules as those."""
-        if mark in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            blocks = (text.encode() for text in codecs.iterdecode(blocks, "utf-16"))
-        size = os.path.getsize(self.path) if self.count > 1 else 1
-        head, offset, lines = b"", 0, 0
-        for block in _whole_rows(blocks):
-            owner = min(offset * self.count // size, self.count - 1)
-            if owner > self.number:
+    @classmethod
+    def _in_folder(cls, folder: Path, options: ReadOptions) -> list[Partition]:
+        files, seen = [], set()
+        for parent, folders, names in os.walk(folder, followlinks=True):
+            is_new = (real := os.path.realpath(parent)) not in seen
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if is_new and _is_visible(name))
+            files += [Path(parent, name) for name in names if is_new and _is_visible(name)]
+        tables = sorted(file for file in files if suffix_of(file) in _FOLDER_SUFFIXES)
+        if not tables:
+            raise ValueError(f"The folder {folder} holds no file ending in {', '.join(_FOLDER_SUFFIXES)}")
+        notices: tuple[str, ...] = ()
+        if skipped := [str(file.relative_to(folder)) for file in sorted(set(files) - set(tables))]:
+            notices = (
+                f"Skipped {quoted(skipped)} in {folder}: only CSV, TSV, JSON Lines and Parquet are read.",
+            )
+        return [cls(str(file), 0, 1, options, _keys(file.relative_to(folder)), notices) for file in tables]
+
+    def _read(self) -> Iterator[Table | NDArray[Any]]:
+        source, suffix = source_name(self.path), suffix_of(self.path)
+        with open_bytes(self.path) as file:
+            if not file.peek(1):
+                raise ValueError(f"{source} is empty")
+            is_array = starts_as_idx(file.peek(4)) or suffix == ".npy"
+            if is_chunked(self.path) and not is_array:
+                size = os.path.getsize(self.path) if self.count > 1 else 1
+
+                def wanted(offset: int) -> int:
+                    return min(offset * self.count // size, self.count - 1) - self.number
+
+                yield from read_delimited(
+                    as_text(file, source), source, suffix, self.options, BLOCK_BYTES, wanted
+                )
+            elif self.number > 0:
                 return
-            if owner == self.number and len(table := self._parse(head, block, lines)):
-                yield table
-            if not head:
-                line_bytes = len(block) // (_count_lines(block) + 1)
-                head = block[: _last_row_end(block[: max(_HEAD_BYTES, _HEAD_LINES * line_bytes)])] or block
-            offset, lines = offset + len(block), lines + _count_lines(block)
+            elif is_array:
+                yield _read_array(file.read(), source)
+            elif suffix in _JSON_SUFFIXES:
+                yield typed.read_json_lines(as_text(file, source).read(), source)
+            elif suffix in PARQUET_SUFFIXES:
+                yield typed.read_parquet(file.read(), source)
+            else:
+                from thalweg.tables._formats.workbook import read_workbook  # Only workbooks pay for this.
 
-    def _parse(self, head: bytes, block: bytes, lines_before: int) -> Table:
-        head_lines = _count_lines(head)
-        shift = lines_before - head_lines
+                yield read_workbook(file.read(), source, self.options)
 
-        def renumber(found: re.Match[str]) -> str:
-            return str(int(found[0]) + shift * (int(found[0]) > head_lines))
+    def _parquet_chunks(self, whole: bool) -> Iterator[Table]:
+        rows, columns = typed.parquet_shape(self.path, self.path)
+        first, end = (rows * number // self.count for number in (self.number, self.number + 1))
+        size = max(1, rows) if whole else chunk_rows(columns)
+        for start in range(first, end, size):
+            yield typed.read_parquet(self.path, self.path, start, min(size, end - start))
 
-        try:
-            table = as_table(parse_rows(head + block, self.path))
-        except ValueError as error:
-            before, name, fault = str(error).partition(source_name(self.path))
-            raise ValueError(before + name + re.sub(r"(?<=\bline )\d+", renumber, fault)) from error
-        table = table.between(int(np.searchsorted(table.lines, head_lines, "right")), len(table))
-        return replace(table, lines=table.lines + shift)
-
-
-def _whole_rows(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """The same bytes, cut between rows."""
-    rest = b""
-    for block in blocks:
-        text = rest + block
-        # A quote that is never closed must reach the parser, which names it, before it fills the memory.
-        end = _last_row_end(text) or (len(text) if len(text) > _LONGEST_ROW else 0)
-        rest = text[end:]
-        if end:
-            yield text[:end]
-    if rest:
-        yield rest
+    def _with_keys(self, table: Table) -> Table:
+        keys = {name: value for name, value in self.keys if name not in table.positions}
+        if not keys:
+            return table
+        columns = [pl.repeat(value, len(table), dtype=pl.String, eager=True) for value in keys.values()]
+        return replace(table, names=(*table.names, *keys), cells=[*table.cells, *columns])
 
 
-def _last_row_end(text: bytes) -> int:
-    """The position after the last line end that is outside quotes, or 0."""
-    line_end = b"\n" if b"\n" in text else b"\r"
-    end, quotes = len(text), text.count(b'"')
-    # A last \r may be half of \r\n.
-    while (previous := text.rfind(line_end, 0, min(end, len(text) - (line_end == b"\r")))) >= 0:
-        quotes -= text.count(b'"', previous, end)
-        if quotes % 2 == 0:
-            return previous + 1
-        end = previous
-    return 0
+def _is_visible(name: str) -> bool:
+    """Spark and others mark their own files so."""
+    return "=" in name or not name.startswith((".", "_"))
 
 
-def _count_lines(text: bytes) -> int:
-    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
+def _keys(file: Path) -> tuple[tuple[str, str | None], ...]:
+    pairs = (map(unquote, part.split("=", 1)) for part in file.parent.parts if "=" in part)
+    return tuple((name, None if value == _HIVE_NULL else value) for name, value in pairs)
 
 
-def _is_packed(path: str) -> bool:
-    with open(path, "rb") as file:
-        return file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+def _read_array(content: bytes, source: str) -> Table | NDArray[Any]:
+    is_idx = starts_as_idx(content)
+    array = parse_idx(content, source) if is_idx else typed.read_numpy(content, source)
+    if not (array.ndim and array.size):
+        raise ValueError(f"{source} has no rows of data")
+    return typed.from_file(array, source) if not is_idx and (array.ndim == 2 or array.dtype.names) else array
 
 
 def _is_sliceable_parquet(path: str) -> bool:
     is_file = suffix_of(path) in PARQUET_SUFFIXES and os.path.isfile(path)
-    return is_file and os.path.getsize(path) > 0 and not _is_packed(path)
+    return is_file and os.path.getsize(path) > 0 and not is_packed(path)
 
 
-def _scan(path: str) -> pl.LazyFrame:
-    return pl.scan_parquet(os.path.abspath(path), glob=False, hive_partitioning=False)
-
-
-def _parquet_shape(path: str) -> tuple[int, int]:
-    return _scan(path).select(pl.len()).collect().item(), len(_scan(path).collect_schema())
-
-
-@contextlib.contextmanager
-def _parquet_errors(path: str) -> Iterator[None]:
-    try:
-        yield
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(f"{path} cannot be read as a {suffix_of(path)} file: {error}") from error
+def _require_polars() -> None:
+    """Polars waits for ever in a child whose parent had started its threads, and only trying tells."""
+    if _forked.is_set():
+        probe = threading.Thread(target=pl.read_csv, args=(b"a\n1\n",), daemon=True)
+        probe.start()
+        probe.join(_SECONDS_FOR_POLARS)
+        if probe.is_alive():
+            raise RuntimeError(
+                "Files cannot be read in this process: it was forked from one that had used Polars, whose "
+                "threads do not survive a fork. Read them before forking, or start processes by 'spawn'."
+            )
+        _forked.clear()

@@ -1,5 +1,7 @@
 """IDX files, the format in which MNIST is published."""
 
+from __future__ import annotations
+
 import math
 import struct
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg.tables._formats.files import FilePath, read_bytes, source_name
+from thalweg.tables._formats.files import FilePath, open_bytes, source_name
 
 __all__ = ["read_idx"]
 
@@ -38,7 +40,8 @@ def read_idx(path: FilePath) -> NDArray[Any]:
     ...     read_idx(Path(folder, "labels")).tolist()
     [7, 9]
     """
-    return parse_idx(read_bytes(path), source_name(path))
+    with open_bytes(path) as file:
+        return parse_idx(file.read(), source_name(path))
 
 
 def parse_idx(content: bytes, source: str) -> NDArray[Any]:

@@ -1,131 +1,75 @@
 """Tables from files."""
 
-import io
-import json
-from collections.abc import Callable
+from __future__ import annotations
+
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables._formats.csv_table import read_csv
-from thalweg.tables._formats.delimited import to_utf8
-from thalweg.tables._formats.files import FilePath, read_bytes, source_name
-from thalweg.tables.idx import parse_idx, starts_as_idx
-from thalweg.tables.table import Table, as_table
+from thalweg.tables._formats.files import FilePath, source_name
+from thalweg.tables._formats.typed import from_file
+from thalweg.tables._join import join, numbered
+from thalweg.tables._options import GUESS, ReadOptions
+from thalweg.tables.chunks import PARQUET_SUFFIXES, Partition
+from thalweg.tables.table import Table
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
+__all__ = ["PARQUET_SUFFIXES", "read_rows", "read_table"]
 
 
-def read_table(path: FilePath) -> Table:
-    """Read Parquet, Excel, JSON Lines or .npy by the file's ending, and anything else as CSV or TSV.
+def read_table(path: FilePath, options: ReadOptions = GUESS) -> Table:
+    """Read a file, or a folder of files with the same columns, into memory.
 
-    Any of them may be gzipped. The path "-" is CSV or TSV on standard input.
+    Parameters
+    ----------
+    path : str or path-like
+        Parquet, a workbook, JSON Lines or .npy by its ending, and otherwise CSV, TSV, ARFF or text parted by
+        spaces. It may be gzipped or zipped. ``"-"`` is text on standard input.
+    options : ReadOptions, optional
+        Overrules the reader's guesses.
+
+    Returns
+    -------
+    Table
+        Its `notices` say what was passed over.
+
+    Examples
+    --------
+    >>> from thalweg.tables import read_table
+    >>> read_table("examples/penguins.csv")
+    <Table of 344 rows and 8 columns>
     """
-    return _table_from(read_bytes(path), path)
+    rows = read_rows(path, options)
+    return rows if isinstance(rows, Table) else from_file(rows, source_name(path))
 
 
-def read_rows(path: FilePath) -> Table | NDArray[Any]:
-    """As `read_table`, but IDX, and a .npy file that holds labels or images, come as arrays."""
-    return parse_rows(read_bytes(path), path)
+def read_rows(path: FilePath, options: ReadOptions = GUESS) -> Table | NDArray[Any]:
+    """Read a table, or a file of images or labels.
 
+    Parameters
+    ----------
+    path : str or path-like
+        As for `read_table`, or an IDX file.
+    options : ReadOptions, optional
+        Overrules the reader's guesses.
 
-def is_delimited(path: FilePath) -> bool:
-    """Whether the file's ending has it read as CSV or TSV."""
-    return suffix_of(path) not in _READERS
+    Returns
+    -------
+    Table or ndarray
+        An array for IDX, and for a .npy file that holds labels or images.
 
-
-def parse_rows(content: bytes, path: FilePath) -> Table | NDArray[Any]:
-    """What `read_rows` makes of a file with this content."""
-    source = source_name(path)
-    if starts_as_idx(content):
-        array = parse_idx(content, source)
-    elif suffix_of(path) == ".npy":
-        array = _parse_numpy(content, source)
-        if array.size and (array.ndim == 2 or array.dtype.names):
-            return _from_file(array, source)
-    else:
-        return _table_from(content, path)
-    if not (array.ndim and array.size):
-        raise ValueError(f"{source} has no rows of data")
-    return array
-
-
-def suffix_of(path: FilePath) -> str:
-    return Path(Path(path).name.lower().removesuffix(".gz")).suffix
-
-
-def _table_from(content: bytes, path: FilePath) -> Table:
-    source, suffix = source_name(path), suffix_of(path)
-    if not content:
-        raise ValueError(f"{source} is empty")
-    try:
-        table = _READERS.get(suffix, read_csv)(content, source)
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(f"{source} cannot be read as a {suffix} file: {error}") from error
-    if len(table) == 0:
-        raise ValueError(f"{source} has no rows of data")
-    return table
-
-
-def _read_excel(content: bytes, source: str) -> Table:
-    from thalweg.tables._formats.workbook import read_workbook  # Only workbooks pay for this import.
-
-    return read_workbook(content, source)
-
-
-def _read_parquet(content: bytes, source: str) -> Table:
-    return _from_file(pl.read_parquet(content), source)
-
-
-def _read_json_lines(content: bytes, source: str) -> Table:
-    text = to_utf8(content, source)
-    records = {number: line for number, line in enumerate(text.split(b"\n"), start=1) if line.strip()}
-    try:
-        table = as_table(pl.read_ndjson(b"\n".join(records.values()), infer_schema_length=None))
-    except pl.exceptions.PolarsError as error:
-        # Polars does not say on which line it gave up.
-        if fault := next((number for number, line in records.items() if not _is_json_object(line)), None):
-            raise ValueError(
-                f"{source} cannot be read as JSON Lines: line {fault} is not one JSON object, "
-                "with null for a missing value"
-            ) from error
-        raise
-    if len(table) != len(records):
-        raise ValueError(f"{source} must have one JSON object on each line")
-    return replace(table, lines=np.array(list(records)), source=source, line_word="line")
-
-
-def _is_json_object(line: bytes) -> bool:
-    try:
-        # int refuses NaN and Infinity, which Python writes but JSON lacks.
-        return isinstance(json.loads(line, parse_constant=int), dict)
-    except (ValueError, RecursionError):
-        return False
-
-
-def _read_numpy(content: bytes, source: str) -> Table:
-    return _from_file(_parse_numpy(content, source), source)
-
-
-def _parse_numpy(content: bytes, source: str) -> NDArray[Any]:
-    try:
-        return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
-    except (ValueError, MemoryError) as error:
-        raise ValueError(f"{source} cannot be read as a NumPy table: {error}") from error
-
-
-def _from_file(data: object, source: str) -> Table:
-    table = as_table(data)
-    return replace(table, lines=table.lines + 1, source=source)
-
-
-_READERS: dict[str, Callable[[bytes, str], Table]] = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_excel),
-    **dict.fromkeys(PARQUET_SUFFIXES, _read_parquet),
-    **dict.fromkeys((".jsonl", ".ndjson"), _read_json_lines),
-    ".npy": _read_numpy,
-}
+    Examples
+    --------
+    >>> from thalweg.tables import read_rows
+    >>> len(read_rows("examples/penguins.csv"))
+    344
+    """
+    partitions, tables = Partition.find(path, options), []
+    for number, partition in enumerate(partitions):
+        for rows in partition.chunks(whole=True):
+            if not isinstance(rows, Table):
+                return rows
+            tables.append(rows if len(partitions) == 1 else numbered(rows, number))
+    if not tables:
+        raise ValueError(f"{source_name(path)} has no rows of data")
+    return join(tables) if len(partitions) == 1 else replace(join(tables), source=source_name(path))

@@ -1,5 +1,7 @@
 """What was learned about a table's columns, and the encoding of any table by it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,12 +11,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg.tables._columns.base import Column, Learning
+from thalweg.tables._columns.base import Column, Ignored, Learning
 from thalweg.tables._columns.category import Category
 from thalweg.tables._columns.kinds import KINDS, from_record, learn_column, to_record
 from thalweg.tables._columns.number import Number
 from thalweg.tables._limits import check_columns
-from thalweg.tables._options import is_day_first
+from thalweg.tables._options import GUESS, ReadOptions, is_day_first
 from thalweg.tables.table import Table, quoted
 
 __all__ = ["Encoded", "Schema"]
@@ -83,7 +85,7 @@ class Schema:
     @classmethod
     def learn(
         cls, table: Table, *, kinds: Mapping[Any, str] | None = None, date_order: str | None = None
-    ) -> "Schema":
+    ) -> Schema:
         """Understand each column from these rows.
 
         Parameters
@@ -124,6 +126,11 @@ class Schema:
                 columns.append(learn_column(table, name, chosen.get(name), learning))
             except ValueError as error:
                 faults.append(str(error))
+        if not any(column.fills for column in columns) and not faults:
+            # With nothing beside it, x = 0, 1, 2, ... is the input.
+            for at, column in enumerate(columns):
+                if column == Ignored(column.name, reason="row counter"):
+                    columns[at], notices = learn_column(table, column.name, Number.kind, Learning(True)), []
         if faults:
             more = [f"and {len(faults) - _FAULTS_SHOWN:,} more columns"] * (len(faults) > _FAULTS_SHOWN)
             raise ValueError("\n".join(faults[:_FAULTS_SHOWN] + more))
@@ -208,7 +215,29 @@ class Schema:
         """
         return list(zip(self.used, self._names_in(table), strict=True))
 
-    def of_sample(self) -> "Schema":
+    def read_options(self, given: ReadOptions = GUESS) -> ReadOptions:
+        """Tell the reader what later files should hold.
+
+        Parameters
+        ----------
+        given : ReadOptions, optional
+            What the user has said.
+
+        Returns
+        -------
+        ReadOptions
+            With the names by which the header is found, and the levels that are never a row of totals.
+
+        Examples
+        --------
+        >>> from thalweg.tables import Schema, as_table
+        >>> Schema.learn(as_table([{"size": 1}, {"size": 2}])).read_options().names
+        ('size',)
+        """
+        levels = frozenset(level for each in self.used if isinstance(each, Category) for level in each.levels)
+        return replace(given, names=self._used_names, levels=levels)
+
+    def of_sample(self) -> Schema:
         """Forget the counts of missing cells, because the rows were only a sample.
 
         Returns
@@ -243,7 +272,7 @@ class Schema:
         return msgspec.structs.asdict(_Record(_VERSION, self.has_names, columns, self.decimal_mark))
 
     @classmethod
-    def from_json(cls, record: object) -> "Schema":
+    def from_json(cls, record: object) -> Schema:
         """Restore a schema.
 
         Parameters

@@ -1,5 +1,7 @@
 """Named columns that remember where their rows came from."""
 
+from __future__ import annotations
+
 import difflib
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -16,7 +18,9 @@ from thalweg.tables._cells import loose_key
 from thalweg.tables._distinct import Distinct, distinct_cells
 from thalweg.tables._frames import (
     NUMERIC_KINDS,
+    any_time_zone,
     gather,
+    in_utc,
     is_mixed,
     series_from_numpy,
     series_from_pandas,
@@ -58,6 +62,8 @@ class Table:
         What the reader was told.
     origins : mapping of int to str
         In a table of several files, what messages call each.
+    index : tuple of str
+        The columns that pandas stored as its index.
     whole_counts : mapping of str to Counter
         If these rows are part of larger data, how often some columns hold each cell in all of it.
 
@@ -79,6 +85,7 @@ class Table:
     notices: tuple[str, ...] = ()
     options: ReadOptions = GUESS
     origins: Mapping[int, str] = field(default_factory=dict)
+    index: tuple[str, ...] = ()
     whole_counts: Mapping[str, Counter[Any]] = field(default_factory=dict)
     _memory: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
@@ -132,11 +139,11 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         """The cells of one column."""
-        return shown(self._cells(name))
+        return shown(self.stored(name))
 
     def stored_numbers(self, name: str) -> NDArray[np.float64] | None:
         """In a column of both text and stored numbers, the numbers, with NaN for text. Otherwise None."""
-        cells = self._cells(name)
+        cells = self.stored(name)
         return cells.struct.unnest().to_series(1).to_numpy() if is_mixed(cells) else None
 
     def is_nested(self, name: str) -> bool:
@@ -166,7 +173,7 @@ class Table:
         chosen = self.names if names is None else map(self.find, names)
         return pl.DataFrame({name: self.column(name) for name in chosen})
 
-    def take(self, row_indices: ArrayLike) -> "Table":
+    def take(self, row_indices: ArrayLike) -> Table:
         """The rows at these positions (or under this mask), which keep their line numbers."""
         selection = np.asarray(row_indices)
         rows = np.arange(len(self))[selection if selection.size else []]
@@ -174,7 +181,7 @@ class Table:
             return replace(self, cells=self.cells[rows], lines=self.lines[rows])
         return replace(self, cells=[gather(series, rows) for series in self.cells], lines=self.lines[rows])
 
-    def between(self, start: int, end: int) -> "Table":
+    def between(self, start: int, end: int) -> Table:
         """A run of rows, which keep their line numbers. Nothing is copied."""
         rows = slice(start, end)
         cells = (
@@ -182,12 +189,12 @@ class Table:
         )
         return replace(self, cells=cells, lines=self.lines[rows])
 
-    def without(self, names: Iterable[str]) -> "Table":
+    def without(self, names: Iterable[str]) -> Table:
         """The other columns."""
         dropped = {self.find(name) for name in ([names] if isinstance(names, str) else names)}
         return self.only(name for name in self.names if name not in dropped)
 
-    def only(self, names: Iterable[str]) -> "Table":
+    def only(self, names: Iterable[str]) -> Table:
         """These columns, in this order."""
         kept = [self.positions[name] for name in dict.fromkeys(map(self.find, names))]
         cells = self.cells[:, kept] if isinstance(self.cells, np.ndarray) else [self.cells[i] for i in kept]
@@ -214,7 +221,8 @@ class Table:
         if faulty.any():
             raise self.cell_error(name, int(faulty.argmax()), problem)
 
-    def _cells(self, name: str) -> pl.Series:
+    def stored(self, name: str) -> pl.Series:
+        """As `column`, but one of both text and stored numbers keeps both."""
         position = self.positions[self.find(name)]
         if isinstance(self.cells, np.ndarray):
             return series_from_numpy(self.cells[:, position])
@@ -226,6 +234,10 @@ class Table:
         for name in self.names:
             groups.setdefault(loose_key(name), []).append(name)
         return groups
+
+
+def with_notices(table: Table, notices: Sequence[str]) -> Table:
+    return replace(table, notices=(*notices, *table.notices)) if notices else table
 
 
 def quoted(words: Sequence[str], most: int = 12) -> str:
@@ -258,7 +270,7 @@ def as_table(data: object) -> Table:
     if isinstance(data, np.ndarray):
         return _from_array(data)
     if isinstance(data, pl.DataFrame):
-        return Table(tuple(data.columns), data.get_columns(), np.arange(data.height))
+        return Table(tuple(data.columns), list(map(in_utc, data.get_columns())), np.arange(data.height))
     if nw.dependencies.is_pandas_dataframe(data):
         return _from_pandas(data)
     if isinstance(data, list | tuple):
@@ -266,9 +278,11 @@ def as_table(data: object) -> Table:
     anything: Any = data
     frame = nw.from_native(anything, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        return as_table(frame.lazy().collect().to_polars())
+        with any_time_zone():
+            return as_table(frame.lazy().collect().to_polars())
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        return as_table(pl.DataFrame(anything))
+        with any_time_zone():
+            return as_table(pl.DataFrame(anything))
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data))
     raise ValueError(f"expected a data frame, a dense 2-D array or a list of rows, not {type(data).__name__}")

@@ -1,8 +1,11 @@
 """The column to be predicted: as values, as labels, and which of the two it is."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -199,12 +202,12 @@ def read_target(answers: Table, classifies: bool) -> NDArray[Any]:
     answers : Table
         The target columns alone.
     classifies : bool
-        Whether a single column holds labels.
+        Whether the columns hold labels.
 
     Returns
     -------
     ndarray
-        Labels or values for one column, and a matrix of values for several.
+        Labels or values for one column, and a matrix for several, with NaN or among words None for a gap.
 
     Examples
     --------
@@ -214,7 +217,9 @@ def read_target(answers: Table, classifies: bool) -> NDArray[Any]:
     """
     first, *others = answers.names
     if others:
-        return np.column_stack([read_values(answers, name) for name in answers.names])
+        are_words = classifies and not all(Number.claims(answers, name) for name in answers.names)
+        read = _labels_or_none if are_words else read_numbers
+        return np.column_stack([read(answers, name) for name in answers.names])
     return (read_labels if classifies else read_values)(answers, first)
 
 
@@ -309,6 +314,14 @@ def guess_task(table: Table, name: str) -> Literal["classes", "values"]:
     is_numbering = len(levels) > 0 and levels[0] in (0, 1) and levels[-1] - levels[0] == len(levels) - 1
     most = _MOST_CONSECUTIVE_CLASSES if is_numbering else _MOST_NUMBERED_CLASSES
     return "classes" if len(levels) <= max(2, min(most, len(present) // 2)) else "values"
+
+
+def _labels_or_none(table: Table, name: str) -> NDArray[Any]:
+    labels, known = np.full(len(table), None), ~missing_targets(table, name)
+    labels[known] = read_labels(
+        replace(table.only([name]).take(known), whole_counts={name: table.counts(name)}), name
+    )
+    return labels
 
 
 def _gaps(counts: Counter[Any], blank: set[Any]) -> set[Any]:

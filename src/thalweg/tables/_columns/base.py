@@ -79,12 +79,14 @@ class Column:
         """Decide how the column is read, now and in every later table, or that it is to be ignored."""
         raise NotImplementedError
 
+    @classmethod
+    def telling_rows(cls, table: Table, name: str) -> list[int]:
+        """The few rows that a sample of these must have, for `learn` to decide as it would from them all."""
+        return []
+
     def encode(self, table: Table, name: str) -> list[NDArray[Any]]:
         """Read the column that `table` calls `name`. No row's result depends on another row."""
         raise NotImplementedError
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
 
     def export(self, cells: Any) -> list[Any]:
         """Do in an ONNX graph what `encode` does, given the input as a value of that graph."""
@@ -118,6 +120,19 @@ def why_useless(values: Floats) -> str:
     if not len(values) or np.isnan(values[0]):
         return "empty" if np.isnan(values).all() else ""
     return "constant" if values[0] == values[-1] and (values == values[0]).all() else ""
+
+
+def extreme_rows(values: Floats, *others: NDArray[np.bool_]) -> list[int]:
+    """The rows of the least and greatest value, of the first gap, and of the first under each other mask."""
+    missing = ~np.isfinite(values)
+    rows = [int(mask.argmax()) for mask in (missing, *others) if mask.any()]
+    if missing.all():
+        return rows
+    return [
+        *rows,
+        int(np.where(missing, np.inf, values).argmin()),
+        int(np.where(missing, -np.inf, values).argmax()),
+    ]
 
 
 def common_spellings(table: Table, name: str) -> Counter[str]:

@@ -15,6 +15,7 @@ from thalweg.tables.table import Table
 
 UNSEEN = 0
 _DISTINCT_SHARE = 0.98
+_MOST_LEVELS_ALL_KEPT = 12
 _MISSING_SPELLINGS = ("", "NA", "N/A", "<NA>", "nan", "NaN", "None", "null", "NULL")
 
 
@@ -57,7 +58,11 @@ class Category(Column):
             if present >= IDENTIFIER_ROWS and level_count > _DISTINCT_SHARE * present:
                 return Ignored(name, reason="identifier")
         levels = sorted(counts, key=lambda level: (-counts[level], level))
-        return cls(name, missing, tuple(levels))
+        if len(levels) <= _MOST_LEVELS_ALL_KEPT:
+            return cls(name, missing, tuple(levels))
+        # Among many levels, those seen once teach the model what to make of unseen ones.
+        common = tuple(level for level in levels if counts[level] > 1)
+        return cls(name, missing, common, level_count - len(common) + ("" in common))
 
     def encode(self, table: Table, name: str) -> list[NDArray[Any]]:
         cells, positions = table.distinct(name)
@@ -70,9 +75,6 @@ class Category(Column):
         spellings += [respell(word) for word in BOOLEANS for respell in (str.title, str.upper)]
         codes = dict(zip(spellings, self.codes_of(spellings).tolist(), strict=True))
         return [cells.encode_strings(codes, UNSEEN)]
-
-    def encode_levels(self, distinct: Any) -> Any:
-        return self.codes_of(distinct.cells).take(distinct.positions)
 
     def codes_of(self, cells: Iterable[Any]) -> NDArray[np.int32]:
         return np.array([self._code(level_key(cell)) for cell in cells], dtype=np.int32)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from thalweg.tables._columns.base import (
     Learning,
     cells_notice,
     common_spellings,
+    extreme_rows,
     is_blank,
     why_useless,
 )
@@ -125,6 +127,15 @@ class Date(Column):
             learning.notices.append(f"In column {name!r}, read {phrase}.")
         varying = tuple(part for part, compute in DATE_PARTS.items() if not why_useless(compute(present)))
         return replace(column, missing=len(seconds) - len(present), parts=varying or column.parts)
+
+    @classmethod
+    def telling_rows(cls, table: Table, name: str) -> list[int]:
+        day_first, month_first, strays = _readings(table, name)
+        proofs = [
+            np.isnan(one) & ~np.isnan(other)
+            for one, other in itertools.permutations((day_first, month_first))
+        ]
+        return extreme_rows(np.fmin(day_first, month_first), strays, *proofs)
 
     def seconds(self, table: Table, name: str) -> Floats:
         """Seconds since 1970 in UTC, NaN where missing."""

@@ -9,6 +9,7 @@ import msgspec
 from thalweg.tables._columns.base import Column, Ignored, Learning
 from thalweg.tables._columns.category import Category
 from thalweg.tables._columns.date import Date
+from thalweg.tables._columns.identifiers import why_only_a_label
 from thalweg.tables._columns.number import Number
 from thalweg.tables.table import Table
 
@@ -22,6 +23,10 @@ def guess_kind(table: Table, name: str) -> type[Column]:
 
 def learn_column(table: Table, name: str, kind: str | None, learning: Learning) -> Column:
     """Understand one column, as this kind or else as it looks."""
+    if kind is None and (reason := why_only_a_label(table, name)):
+        if reason != "identifier":
+            learning.notices.append(f"Ignored column {name!r}, which is a {reason}; set its kind to use it.")
+        return Ignored(name, reason=reason)
     chosen = guess_kind(table, name) if kind is None else KINDS[kind]
     if chosen.fills and table.is_nested(name):
         raise ValueError(f"column {name!r} holds {table.column(name).dtype} cells, which cannot be a {kind}")
@@ -55,17 +60,3 @@ def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
         "is_boolean": "true or false" in words,
         "decimal_marks": "",
     }
-
-
-def _accept_description(kind: Any) -> None:
-    """Until the survey calls `Schema.of_sample`, and the export `Column.export`."""
-    original = kind.__init__
-
-    def init(self: Any, *args: Any, description: str = "", **values: Any) -> None:
-        original(self, *args, **(values | {"missing": None} if "some missing" in description else values))
-
-    kind.__init__, kind.parts = init, getattr(kind, "parts", ())
-
-
-for _kind in KINDS.values():
-    _accept_description(_kind)

@@ -11,16 +11,17 @@ from numpy.typing import NDArray
 
 from thalweg.tables._cells import BOOLEANS, Amount, is_error, level_key, parse_amount, proven_marks
 from thalweg.tables._columns.base import (
-    IDENTIFIER_ROWS,
     Column,
     Floats,
     Ignored,
     Learning,
     cells_notice,
     common_spellings,
+    extreme_rows,
     is_blank,
     why_useless,
 )
+from thalweg.tables._columns.identifiers import are_postcodes
 from thalweg.tables._distinct import distinct_cells
 from thalweg.tables._frames import as_floats, gather, is_numeric, is_text
 from thalweg.tables.table import Table
@@ -28,9 +29,6 @@ from thalweg.tables.table import Table
 _FEW_LEVELS = 10
 _CODE = re.compile(r"[A-Za-z]+[-. ]?\d[\w.-]*|\d[\d.]*[A-Za-z][\w.-]*|\d+(-\d+)+")
 _MEASURE = re.compile(r"[kmcµ]?[gml]|lbs?|oz|ft|in|mi|m?s|min|h|[kKMG]i?B|.*[$€£¥].*")
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|index|idx|row[\W_]?(names?|number|num|id)?|unnamed: 0|)|.*[a-z](Id|ID)"
-)
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -74,6 +72,8 @@ class Number(Column):
     @classmethod
     def claims(cls, table: Table, name: str) -> bool:
         series = table.column(name)
+        if are_postcodes(table, name):
+            return False
         if series.dtype != pl.String:
             return is_numeric(series)
         return is_plain(table, name) or _are_numbers(common_spellings(table, name))
@@ -94,11 +94,8 @@ class Number(Column):
                 phrases.append(cells_notice(table, name, bounds, "as the bound"))
             unread |= written.where(strays) | written.where(list(map(is_error, written.cells)))
         missing = ~np.isfinite(values)
-        if not learning.is_asked:
-            if reason := why_useless(np.where(missing, np.nan, values) if unread.any() else values):
-                return Ignored(name, reason=reason)
-            if _is_identifier(name, values):
-                return Ignored(name, reason="identifier")
+        if not learning.is_asked and (reason := why_useless(np.where(missing, np.nan, values))):
+            return Ignored(name, reason=reason)
         if unread.any():
             phrases.append(cells_notice(table, name, unread, "as missing"))
         if phrases:
@@ -116,6 +113,20 @@ class Number(Column):
         if is_fraction:
             unit = ""
         return cls(name, unit=unit, decimal_marks=_decimal_marks(table, name), is_fraction=is_fraction)
+
+    @classmethod
+    def telling_rows(cls, table: Table, name: str) -> list[int]:
+        if not is_text(series := table.column(name)):
+            return extreme_rows(as_floats(series)) if is_numeric(series) else []
+        mark = "," if table.decimal_mark == "," else "."
+        column = cls(name, unit="" if is_plain(table, name) else _main_unit(common_spellings(table, name)))
+        written = _written(table, name, mark)
+        values = written.values.copy()
+        values[written.rows] = np.take(
+            [column._value(each, mark) for each in written.amounts], written.positions
+        )
+        proofs = [[proven_marks([each]) == proven for each in written.amounts] for proven in _MARK_NAMES]
+        return extreme_rows(values, *map(written.where, [column._strays(written), *proofs]))
 
     def encode(self, table: Table, name: str) -> list[NDArray[Any]]:
         values = self._values(table, name, lenient=self.has_strays)
@@ -306,13 +317,3 @@ def _are_numbers(counts: Counter[str]) -> bool:
         return is_few_words or sum(counts[cell] for cell in words) < rows / 5
     has_fractions = any(value % 1 for cell in numbers for value in amounts[cell].readings.values())
     return has_fractions and 2 * sum(counts[cell] for cell in amounts) > rows
-
-
-def _is_identifier(name: str, values: Floats) -> bool:
-    # Distinct whole numbers may be years or prices, so the name has to say so too.
-    return (
-        len(values) >= IDENTIFIER_ROWS
-        and _IDENTIFIER_NAME.fullmatch(name.strip()) is not None
-        and bool((values == np.round(values)).all())
-        and len(np.unique(values)) == len(values)
-    )

@@ -1,159 +1,236 @@
-"""From the bytes of a CSV or TSV file to a grid of cells with line numbers."""
+"""CSV, TSV, space-separated and ARFF text as tables, a block of rows at a time."""
 
+import contextlib
 import csv
 import io
+import itertools
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from thalweg.tables._cells import parse_amount, tidy
+from thalweg.tables._formats.header import HEAD_ROWS, Row
+from thalweg.tables._formats.layout import Grid, Layout, decimal_mark_in
 from thalweg.tables._limits import check_columns
+from thalweg.tables._options import ReadOptions
+from thalweg.tables.table import Table
 
-# In order of preference: the library's own ranking can put garbled Windows-1252 above valid UTF-8.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SEPARATORS = [",", ";", "\t", "|"]
-_SAMPLE_BYTES = 8192
-_SNIFFED_LINES, _SNIFFED_CHARACTERS = 30, 100
-_CELL_TEXT = re.compile(f'[^{"".join(_SEPARATORS)}"\\n]+')
-_EXCEL_HINT = re.compile(rb'"?sep=."?(?=\r?\n)')
-_LONE_RETURN = re.compile(rb"\r(?!\n)")  # Polars reads \r\n itself, sooner than it can be replaced.
-
-
-def to_utf8(content: bytes, source: str) -> bytes:
-    """Text as UTF-8, with no byte-order mark. Each line ends in \\n, and no cell holds a \\r."""
-    import charset_normalizer
-
-    # Where no byte is above 127, the start shows all there is to see, and a long file need not be decoded.
-    evidence = content[:_SAMPLE_BYTES] if content.isascii() else content
-    matches = charset_normalizer.from_bytes(
-        evidence, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
-    )
-    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
-    if encoding and encoding != "utf_8":
-        content = content.decode(encoding).encode()
-    if encoding is None or content.count(b"\0", 0, _SAMPLE_BYTES) > min(len(content), _SAMPLE_BYTES) / 4:
-        raise ValueError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8")
-    if b"\r" in content and (b'"' in content or _LONE_RETURN.search(content)):
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return content.removeprefix("\ufeff".encode())
+_SEPARATORS = ",;\t|"
+_LONGEST_ROW = 2**26
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 30, 8192
+_LONG_CELL = re.compile(f'([^{_SEPARATORS}"\\n]{{100}})[^{_SEPARATORS}"\\n]+')
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?(?=\n)')
+_ARFF = re.compile(r"(?:\s*+%.*+)*+\s*+@relation\b", re.IGNORECASE)
+_ATTRIBUTE = re.compile(
+    r"""^[ \t]*@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))\s*(\S)""", re.IGNORECASE | re.MULTILINE
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Delimited:
-    """A file's text, and how it is cut into cells."""
+@dataclass(frozen=True)
+class Dialect:
+    """How a file's text is cut into cells. A space as separator stands for any run of spaces and tabs."""
 
-    text: bytes
     separator: str
-    width: int
-    source: str
+    quote: str = '"'
+    escape: str | None = None
 
     @classmethod
-    def of(cls, content: bytes, source: str) -> "Delimited":
-        text = to_utf8(content, source)
-        if hint := _EXCEL_HINT.match(text):
-            text = text[hint.end() :]
-        sample = _whole_lines(text)
-        bare_lines = re.sub(r'"[^"]*"', "", sample).split("\n")
-        check_columns(1 + max(line.count(mark) for line in bare_lines for mark in _SEPARATORS), source)
-        separator = _find_separator(sample, source)
-        # As wide as the widest early line, so that a title above the header can be told from a broken row.
-        return cls(text, separator, 1 + max(line.count(separator) for line in bare_lines), source)
+    def sniff(cls, text: str, suffix: str, source: str) -> "Dialect":
+        import clevercsv  # Only text files pay for this import.
 
-    def parse(self, types: Mapping[str, Any] | None = None, **options: Any) -> pl.DataFrame:
-        """Columns "0", "1" and so on, as text unless among `types`. `options` are for `polars.read_csv`."""
-        return pl.read_csv(
-            self.text,
-            has_header=False,
-            separator=self.separator,
-            schema={**dict.fromkeys(map(str, range(self.width)), pl.String), **(types or {})},
-            missing_columns="insert",
-            raise_if_empty=False,
-            **options,
+        head = [line for line in text.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
+        check_columns(
+            1 + max((line.count(mark) for line in head[:1] for mark in _SEPARATORS), default=0), source
         )
+        head = [line for line in head if not line.startswith("# ")] or head
+        # The library's time grows with the square of a cell's length, and a cell's start tells it enough.
+        lines = [_LONG_CELL.sub(r"\1", line.replace("\0", "")) for line in head[:_SNIFFED_LINES]]
+        lines = lines[: max(4, int(np.searchsorted(np.cumsum([*map(len, lines)]), _SNIFFED_CHARACTERS)))]
+        candidates = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) >= len(lines)]
+        if suffix in (".tsv", ".tab") and ("\t" in candidates or "," not in "".join(lines[:1])):
+            separator = "\t"
+        elif candidates in ([], ["\t"]) and _is_spaced(lines, suffix):
+            separator = " "
+        elif (
+            lines
+            and "," not in lines[0]
+            and all(re.fullmatch(r"-?[\d.]+(,\d+)?", each) for each in lines[1:])
+        ):
+            separator = ";"  # One column, perhaps with decimal commas.
+        elif len(candidates) > 1:
+            with contextlib.suppress(clevercsv.Error):
+                found = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=candidates)
+                candidates = [found.delimiter] if found and found.delimiter else candidates
+            separator = candidates[0]
+        else:
+            separator = next(iter(candidates), max(_SEPARATORS, key="".join(lines[-3:]).count))
+        in_single_quotes = re.compile(f"(^|[{separator}]) *'[^']*' *([{separator}]|$)")
+        is_single = any(map(in_single_quotes.search, lines)) and not any('"' in line for line in lines)
+        return cls(separator, "'" if is_single else '"')
 
-    @cached_property
-    def cells(self) -> pl.DataFrame:
-        """Every row as text, the header and blank ones included."""
-        try:
-            return self.parse()
-        except pl.exceptions.PolarsError as error:
-            fault = _find_fault(self.text, self.separator, self.width)
-            raise ValueError(f"{self.source}, {fault or error}") from error
+    def rows(self, lines: Sequence[str], start: int, source: str | None) -> Iterator[Row]:
+        """Cut lines, of which the first is number `start`. With no `source`, a broken row is passed on."""
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
+        done = 0
+        while done < len(lines):
+            first, rest = done, (lines[at] + "\n" for at in range(done, len(lines)))
+            reader = self._reader(rest, strict=True)
+            with contextlib.suppress(csv.Error):
+                for cells in reader:
+                    end = first + reader.line_num
+                    if end > done + 1 and self._are_whole_rows(lines[done:end]):
+                        break
+                    yield Row(start + done, cells)
+                    done = end
+            if done < len(lines):
+                line = lines[done]
+                if line.count(self.quote) % 2 == 0:
+                    yield Row(start + done, next(self._reader(iter([line]), strict=False)))
+                elif self.separator == "\t" or source is None:
+                    yield Row(start + done, line.split(self.separator))
+                else:
+                    raise ValueError(
+                        f"{source}, line {start + done}: a quote is not closed; put a cell that holds a "
+                        'quote or a separator in quotes, and write each " inside it twice'
+                    )
+                done += 1
 
-    def lines_of(self, *runs: pl.DataFrame) -> NDArray[np.int64]:
-        """The line on which each row starts, given all the rows in consecutive runs."""
-        lines = np.arange(1, sum(map(len, runs)) + 1)
-        if b'"' in self.text and self.text.count(b"\n", 0, -1) >= len(lines):
-            lines[1:] += np.concatenate([_count_in_rows(run, "\n") for run in runs]).cumsum()[:-1]
-        return lines
-
-    def refuse_short_rows(
-        self, width: int, rows: pl.DataFrame, lines: NDArray[np.int64], all_lines: NDArray[np.int64]
-    ) -> None:
-        """Polars pads a row of fewer than `width` cells, which would hide a lost cell or a cut-off file."""
-        if not rows.to_series(width - 1).has_nulls():
-            return
-        text, separator = np.frombuffer(self.text, np.uint8), ord(self.separator)
-        if b'"' not in self.text and np.count_nonzero(text == separator) == len(all_lines) * (self.width - 1):
-            return
-        ends_empty = rows.to_series(width - 1).is_null()
-        suspects = lines[ends_empty.to_numpy()]
-        breaks = np.flatnonzero(text == ord("\n"))
-        starts = np.r_[np.r_[0, breaks + 1][all_lines - 1], len(text)]
-        separators, at = np.flatnonzero(text == separator), np.searchsorted(all_lines, suspects)
-        counts = 1 + np.searchsorted(separators, starts[at + 1]) - np.searchsorted(separators, starts[at])
-        counts -= _count_in_rows(rows.filter(ends_empty), self.separator)
-        if (short := counts < width).any():
-            raise ValueError(
-                f"{self.source}, line {suspects[short][0]}: {counts[short][0]} of {width} cells. The file "
-                "may be cut short; if not, delete the row or end it with a separator for each empty cell"
+    def grid(self, text: str, start: int, width: int, source: str) -> Grid:
+        """Polars reads the usual block, in which each line is one full row. It cannot place other rows."""
+        count = text.count("\n")
+        with contextlib.suppress(pl.exceptions.PolarsError):
+            frame = pl.read_csv(
+                f"\n{text}".encode(),  # Text that starts with x^ would be taken for a zlib stream.
+                skip_lines=1,
+                has_header=False,
+                separator=self.separator,
+                quote_char=self.quote,
+                schema=dict.fromkeys(map(str, range(width)), pl.String),
             )
+            extra = text.count(self.separator) - count * (width - 1)
+            if extra > 0:
+                extra -= sum(
+                    frame.select(pl.all().str.count_matches(self.separator, literal=True).sum()).row(0)
+                )
+            if frame.height == count and not extra and not (self.escape and self.escape in text):
+                return Grid(frame.get_columns(), np.arange(start, start + count), np.full(count, width))
+        rows = list(self.rows(text.split("\n")[:-1], start, source))
+        lengths = [
+            len(cells) if "".join(cells[width:]).strip() else min(width, len(cells)) for _, cells in rows
+        ]
+        by_column = list(itertools.zip_longest([""] * width, *(cells[:width] for _, cells in rows)))
+        columns = [
+            pl.Series(values=[cell or None for cell in cells[1:]], dtype=pl.String) for cells in by_column
+        ]
+        return Grid(columns, np.array([row.line for row in rows], np.int64), np.array(lengths, np.int64))
+
+    def prepared(self, text: str) -> str:
+        if self.separator == " ":
+            return "\n".join(" ".join(line.split()) for line in text.split("\n"))
+        return text
+
+    def _reader(self, lines: Iterator[str], *, strict: bool) -> Any:
+        marks: Any = {"delimiter": self.separator, "quotechar": self.quote, "escapechar": self.escape}
+        return csv.reader(lines, skipinitialspace=True, strict=strict, **marks)
+
+    def _are_whole_rows(self, lines: Sequence[str]) -> bool:
+        """Most programs write TSV with no quoting, so a quote that opens a cell may be just a character."""
+        return self.separator == "\t" and "\t" in lines[0] and len({line.count("\t") for line in lines}) == 1
 
 
-def _count_in_rows(rows: pl.DataFrame, mark: str) -> NDArray[np.int64]:
-    """How often each row's text cells hold the mark."""
-    counts = np.zeros(rows.height, np.int64)
-    for series in rows.select(pl.selectors.string().str.count_matches(mark, literal=True).fill_null(0)):
-        counts += series.to_numpy()
-    return counts
+def read_delimited(
+    file: io.TextIOWrapper,
+    source: str,
+    suffix: str,
+    options: ReadOptions,
+    size: int,
+    wanted: Callable[[int], int],
+) -> Iterator[Table]:
+    """Tables of about `size` characters. `wanted(offset)` is below 0 to skip a block, and above 0 to stop."""
+    blocks = _blocks(file, size)
+    text, is_last = next(blocks)
+    if hint := _EXCEL_HINT.match(text):
+        text = text[hint.end() :]
+    nominal: list[bool] = []
+    if _ARFF.match(text):
+        dialect = Dialect(",", "'" if "'" in text or '"' not in text else '"', "\\")
+        layout, nominal = _arff(text, source, options)
+    else:
+        dialect = Dialect(hint[1]) if hint and hint[1].isascii() else Dialect.sniff(text, suffix, source)
+        head = dialect.prepared("\n".join(text.split("\n", 10 * HEAD_ROWS)[:-1])).split("\n")
+        rows = itertools.islice(dialect.rows(head, 1, None), HEAD_ROWS)
+        tidied = [Row(line, list(map(tidy, cells))) for line, cells in rows]
+        # Whoever separates cells by commas does not put one before decimals.
+        cells = (cell for row in tidied for cell in row.cells)
+        layout = Layout.find(
+            tidied, source, options, decimal_mark_in(cells, {",": "."}.get(dialect.separator))
+        )
+    line, offset = layout.first_line, 0
+    blocks = itertools.chain([(text.split("\n", line - 1)[-1], is_last)], blocks)
+    for text, is_last in blocks:
+        if wanted(offset) > 0:
+            return
+        if wanted(offset) == 0:
+            body = re.sub(r"(?m)^%.*", "", text) if nominal else dialect.prepared(text)
+            body = body.rstrip("\n") + "\n" if is_last else body
+            grid = dialect.grid(body, line, len(layout.header), source)
+            table = layout.table(grid, is_first=not offset, is_last=is_last)
+            yield _with_arff_types(table, nominal) if nominal else table
+        line, offset = line + text.count("\n"), offset + len(text)
 
 
-def _find_separator(sample: str, source: str) -> str:
-    import clevercsv
+def _blocks(file: io.TextIOWrapper, size: int) -> Iterator[tuple[str, bool]]:
+    """Runs of whole rows, and whether each is the last. The last is never so short as to be all footer."""
 
-    # The library's time grows with the square of a cell's length, and a cell's start tells it enough.
-    shortened = _CELL_TEXT.sub(lambda text: text[0][:_SNIFFED_CHARACTERS], sample.replace("\0", ""))
-    lines = [line for line in shortened.split("\n") if line][:_SNIFFED_LINES]
-    try:
-        dialect = clevercsv.Sniffer().sniff("\n".join(lines), delimiters=_SEPARATORS)
-    except clevercsv.Error as error:
-        raise ValueError(f"{source} does not start like a CSV or TSV file: {error}") from error
-    return (dialect and dialect.delimiter) or ","
+    def read() -> str:
+        parts = [file.read(size), file.readline()]
+        quotes, length = sum(part.count('"') for part in parts), 0
+        # A quote that is never closed must reach the parser, which names it, before it fills the memory.
+        while quotes % 2 and length < max(size, 2**22) and (line := file.readline()):
+            parts.append(line)
+            quotes, length = quotes + line.count('"'), length + len(line)
+        return "".join(parts)
+
+    block = read()
+    while len(following := read()) >= size:
+        yield block, False
+        block = following
+    yield (block + following).rstrip("\x1a").removesuffix("\n") + "\n", True
 
 
-def _whole_lines(text: bytes) -> str:
-    """The start of the text: two lines at least, however wide the table."""
-    end = text.find(b"\n", max(_SAMPLE_BYTES, text.find(b"\n") + 1))
-    return (text if end < 0 else text[:end]).decode(errors="replace").replace("\r", "")
+def _is_spaced(lines: Sequence[str], suffix: str) -> bool:
+    """Whether spaces part the cells, rather than the words of one column."""
+    rows = [re.findall(r"""'[^']*'|"[^"]*"|\S+""", line) for line in lines]
+    body = rows[len(rows) // 2 :]
+    if len({len(row) for row in body}) != 1 or len(body[0]) < 2:
+        return False
+    numbers = [parse_amount(cell) is not None for row in body for cell in row]
+    if any("\t" in line for line in lines):
+        is_ragged = len({line.count("\t") for line in lines[len(rows) // 2 :]}) > 1 and all(numbers)
+        return is_ragged or all(re.search(r"\d\.?  +-?\d", line) for line in lines[len(rows) // 2 :])
+    has_header = any(len(row) == len(body[0]) for row in rows[:1])
+    return 2 * sum(numbers) > len(numbers) or (suffix not in (".csv", "") and has_header)
 
 
-def _find_fault(text: bytes, separator: str, width: int) -> str | None:
-    """Polars does not say on which line it gave up."""
-    reader = csv.reader(io.StringIO(text.decode(errors="replace")), delimiter=separator, strict=True)
-    quoting = 'put a cell that holds a quote or a separator in quotes, and write each " inside it twice'
-    written, line = text.split(b"\n"), 1
-    try:
-        for row in reader:
-            if len(row) > width:
-                return f"line {line}: {len(row)} cells, where earlier lines have {width}; {quoting}"
-            if sum(part.count(b'"') for part in written[line - 1 : reader.line_num]) % 2:
-                return f"line {line}: a quote is not closed; {quoting}"
-            line = reader.line_num + 1
-    except csv.Error:
-        return f"line {line}: a quote is not closed, or text follows it; {quoting}"
-    return None
+def _arff(text: str, source: str, options: ReadOptions) -> tuple[Layout, list[bool]]:
+    """The layout, and which columns are declared as categories."""
+    data = re.search(r"(?im)^[ \t]*@data[ \t]*\n(?:[ \t]*(?:%.*)?\n)*", text)
+    attributes = _ATTRIBUTE.findall(text, 0, data.start()) if data else []
+    if not data or not attributes or text.startswith("{", data.end()):
+        raise ValueError(f"{source} must have @attribute lines, and @data in dense rows")
+    names = tuple("".join(attribute[:3]) for attribute in attributes)
+    empty = Table(names, [], np.empty(0, np.int64), source, "line", decimal_mark=".", options=options)
+    layout = Layout(empty, list(names), list(range(len(names))), text.count("\n", 0, data.end()) + 1)
+    return layout, [attribute[3] == "{" for attribute in attributes]
+
+
+def _with_arff_types(table: Table, nominal: list[bool]) -> Table:
+    columns = [table.column(name).str.strip_chars().replace("?", None) for name in table.names]
+    pairs = zip(columns, nominal, strict=True)
+    return replace(
+        table, cells=[each.cast(pl.Categorical) if is_nominal else each for each, is_nominal in pairs]
+    )

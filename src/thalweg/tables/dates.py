@@ -1,5 +1,0 @@
-"""Moved."""
-
-from thalweg.tables._columns.date import DAY
-
-__all__ = ["DAY"]

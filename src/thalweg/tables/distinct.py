@@ -1,5 +1,0 @@
-"""Moved."""
-
-from thalweg.tables._distinct import Distinct
-
-__all__ = ["Distinct"]
