@@ -55,6 +55,9 @@ def _evaluate(
     target: Annotated[list[str] | None, option("column", "The true answers. Default: as trained.")] = None,
     labels: Labels = None,
     weight: Weight = None,
+    report: Annotated[
+        str | None, option("file.html", "Write a report on these rows, which must fit in memory.")
+    ] = None,
     header: Header = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -68,7 +71,15 @@ def _evaluate(
 
     reading = ReadOptions(header, sheet, decimal, date_order)
     evaluate(
-        model, data, reading, targets=target, labels=labels, weight=weight, threads=threads, as_json=json
+        model,
+        data,
+        reading,
+        targets=target,
+        labels=labels,
+        weight=weight,
+        report=report,
+        threads=threads,
+        as_json=json,
     )
 
 
@@ -83,6 +94,9 @@ def _predict(
     drop: Annotated[
         list[str] | None, option("column", "Pass over a column, if the model reads them by position.")
     ] = None,
+    threshold: Annotated[
+        float | None, option("p", "Of two classes, predict the second from this probability up.")
+    ] = None,
     header: Header = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -94,7 +108,9 @@ def _predict(
     from thalweg.tables import ReadOptions
 
     reading = ReadOptions(header, sheet, decimal, date_order)
-    predict(model, data, reading, out=out, keep=keep or [], drop=drop or [], threads=threads)
+    predict(
+        model, data, reading, out=out, keep=keep or [], drop=drop or [], threshold=threshold, threads=threads
+    )
 
 
 @app.command("inspect")

@@ -71,11 +71,15 @@ class Saved:
     def parameter_count(self) -> int:
         return sum(architecture.parameter_count for architecture in self.architectures)
 
-    def raw(self, data: Data, threads: int | None, spare: Iterable[str] = ()) -> Array:
-        """The outputs before the link. `spare` columns give way if there are more columns than inputs."""
+    def inputs(self, data: Data, spare: Iterable[str] = ()) -> Data:
+        """What the model reads. `spare` columns give way if there are more columns than inputs."""
         if isinstance(data, Table) and len(data.names) > self.input_count:
             data = self._without_spare(data, [*spare, *self.targets, *filter(None, [self.weight])])
-        inputs = self._table(self.schema, data) if self.schema else self._matrix(data)
+        return self._table(self.schema, data) if self.schema else self._matrix(data)
+
+    def raw(self, data: Data, threads: int | None, spare: Iterable[str] = ()) -> Array:
+        """The outputs before the link."""
+        inputs = self.inputs(data, spare)
         if isinstance(self.model, Model):
             return self.model.raw(self.model.inputs.transform(inputs), threads)
         unlinked = copy.copy(self.model)
