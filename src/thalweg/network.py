@@ -26,7 +26,8 @@ from thalweg._format import container, records
 from thalweg._training import splits
 from thalweg._training.fit import Fit, Plan
 from thalweg._training.history import Epoch, History
-from thalweg._training.parameters import LiveArrays, initialise, layer_table
+from thalweg._training.parameters import LiveArrays, initialise
+from thalweg._training.summary import Summary
 
 __all__ = ["FNN"]
 
@@ -501,13 +502,13 @@ class FNN:
         )
         return weights, biases
 
-    def summary(self) -> str:
+    def summary(self) -> Summary:
         """Describe the layers and the settings, as `print(net)` does.
 
         Returns
         -------
         str
-            A table with each layer's size, activation and number of parameters.
+            A table with each layer's size, activation and parameter count. A notebook shows it as HTML.
 
         Examples
         --------
@@ -522,8 +523,11 @@ class FNN:
         settings = f"weight decay {self.weight_decay:g}, dropout {self.dropout:g}"
         lacks_bfloat16 = self._precision.name == "bfloat16" and self.precision != "bfloat16"
         lacking = " (this CPU has no bfloat16)" if lacks_bfloat16 else ""
-        table = layer_table(self.architecture, self._objective.link)
-        return f"{table}\nloss {self._objective.name}, {settings}, {self.precision}{lacking}"
+        line = f"loss {self._objective.name}, {settings}, {self.precision}{lacking}"
+        return Summary.of(self.architecture, self._objective.link, line)
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
 
     __str__ = summary
 
