@@ -134,4 +134,4 @@ def _tick_along(axes: Axes, places: Array) -> None:
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(canvas.dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
-        axes.locator_params("x", nbins=5)
+        axes.locator_params("x", nbins=5, integer=bool((places % 1 == 0).all()))

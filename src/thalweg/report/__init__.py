@@ -113,8 +113,8 @@ def _page(evidence: Evidence, title: str, n_jobs: int | None) -> str:
             *overview.reliance(evidence),
             *effects.cards(evidence, n_jobs),
             mistakes.worst_rows(evidence),
-            *overview.columns(evidence),
             *overview.training(model),
+            *overview.columns(evidence),
             overview.layers(model),
         ]
     style = Html(resources.files(__name__).joinpath("page.css").read_text("utf-8"))

@@ -99,4 +99,4 @@ def layers(model: Model) -> Html:
         for architecture, count in shapes.items()
     ]
     total = sum(architecture.parameter_count * count for architecture, count in shapes.items())
-    return card("Layers", f"{total:,} parameters in all.", tag("div", *content, kind="shapes"), wide=True)
+    return card("Layers", f"{total:,} parameters in all.", *content)
