@@ -21,8 +21,12 @@ INTRODUCTION = """# API reference
 Every public name, as `help()` shows it. The tests run the examples. `python scripts/make_reference.py` writes
 this page from the docstrings, so edit those."""
 
-# The other members of a loss are how the package itself uses it.
-_LOSS_METHODS = ("value", "value_and_gradient", "predict", "unlink", "to_json")
+# The other members of these classes and their subclasses are how the package itself uses them.
+_ONLY_PUBLIC = {
+    thalweg.losses.Loss: ("value", "value_and_gradient", "predict", "unlink", "to_json"),
+    thalweg.tables.Table: ("title", "find", "column", "take", "only", "without", "locate", "to_polars"),
+    thalweg.tables.Column: ("description",),
+}
 _LISTS = ("Parameters", "Attributes", "Returns", "Yields", "Raises", "Warns")
 _LONGEST_LINE = 100
 
@@ -53,8 +57,9 @@ def entries(module: ModuleType) -> Iterator[Entry]:
 
 def _members(kind: type) -> dict[str, Any]:
     """The methods and properties that this package gives a class, in the order of their source."""
-    if issubclass(kind, thalweg.losses.Loss):
-        return {name: getattr(kind, name) for name in _LOSS_METHODS if kind is thalweg.losses.Loss}
+    for base, names in _ONLY_PUBLIC.items():
+        if issubclass(kind, base):
+            return {name: getattr(kind, name) for name in names if kind is base}
     members = {}
     for name in (name for base in reversed(kind.__mro__) for name in vars(base) if not name.startswith("_")):
         member = getattr(kind, name, None)

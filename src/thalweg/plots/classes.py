@@ -101,7 +101,7 @@ def calibration(target: ArrayLike, probabilities: ArrayLike, classes: ArrayLike 
     >>> figure.axes[0].get_xlabel()
     'predicted probability of yes'
     """
-    stated, happened, subject = claims(np.asarray(target), np.asarray(probabilities, float), classes)
+    stated, happened, subject = claims(np.asarray(target), np.asarray(probabilities), classes)
     bins = np.minimum((stated * _BINS).astype(np.intp), _BINS - 1)
     counts = np.bincount(bins)
     claimed, observed = (

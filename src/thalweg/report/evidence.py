@@ -17,6 +17,8 @@ from thalweg._model.task import Classes, Task
 from thalweg.tables.schema import Encoded, Schema
 from thalweg.tables.table import Table, as_table
 
+_VALUES_AT_ONCE = 2**20
+
 
 class Timeline(NamedTuple):
     name: str
@@ -84,7 +86,7 @@ class Evidence:
         measured, baseline = (
             scores(task, each, target, weights, model.target_names) for each in (raw, constant)
         )
-        prediction = task.decode(raw)
+        prediction = _decoded(task, raw)
         return cls(
             model, False, data, rows, target, prediction, weights, timeline, measured, baseline, importances
         )
@@ -114,6 +116,15 @@ class Evidence:
             return {}
         in_data = {column.name: name for column, name in self.schema.match(self.data)}
         return {name: in_data[name] for name in self.importances if name in in_data}
+
+
+def _decoded(task: Task, raw: Array) -> Array:
+    """It may overwrite `raw`: with thousands of classes, a second matrix would take gigabytes."""
+    if not isinstance(task, Classes) or task.outputs == 1:
+        return task.decode(raw)
+    for run in np.array_split(raw, raw.size // _VALUES_AT_ONCE + 1):
+        run[...] = task.decode(run)
+    return raw
 
 
 def _best_constant(task: Task, target: Array, weights: Array | None) -> Array:
