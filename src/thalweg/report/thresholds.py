@@ -42,8 +42,8 @@ def cards(evidence: Evidence) -> Iterator[Html]:
     )
     yield card(
         "Thresholds",
-        f"A {evidence.kind} row is flagged if its probability of {positive} is at least the threshold, as "
-        "with thalweg predict --threshold.",
+        f"A {evidence.kind} row is flagged if its probability of {positive} is at least the threshold. "
+        "FPR is the false positive rate.",
         _table(probability, is_positive, weights),
     )
 
@@ -66,4 +66,4 @@ def _table(probability: Array, is_positive: Array, weights: Array) -> Html:
         )
         for threshold, found, false in zip(thresholds, *flagged, strict=True)
     ]
-    return table(["threshold", "flagged", "precision", "recall", "false pos.", "F1"], rows, range(1, 6))
+    return table(["threshold", "flagged", "precision", "recall", "FPR", "F1"], rows, range(1, 6))

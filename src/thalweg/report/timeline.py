@@ -27,15 +27,10 @@ def cards(evidence: Evidence) -> Iterator[Html]:
         return
     (name, times, is_date), (errors, note) = evidence.timeline, _errors(evidence)
     rows = np.isfinite(times) & np.isfinite(list(errors.values())).all(axis=0)
-    moments, ranks = np.unique(times[rows], return_inverse=True)
-    if len(moments) < 2:
+    if len(np.unique(times[rows])) < 2:
         return
-    if evidence.schema and any(each.name == name and not each.fills for each in evidence.schema.columns):
-        shown, name = ranks + 1, f"place in the order of {name}"  # An ignored column's cells stay private.
-    else:
-        shown = as_dates(times[rows]) if is_date else times[rows]
     figure = plots.errors_over_time(
-        shown,
+        as_dates(times[rows]) if is_date else times[rows],
         {measure: values[rows] for measure, values in errors.items()},
         sample_weight=None if evidence.weights is None else evidence.weights[rows],
         name=name,
