@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from sklearn.metrics import log_loss
 
 
 def sorted_by_label(rows, seed=0):
@@ -15,4 +16,4 @@ def sorted_by_label(rows, seed=0):
 def cross_entropy(model):
     """On fresh rows."""
     test = sorted_by_label(5000, seed=1)
-    return model.model_.evaluate(test, model.model_.task.encode(test["label"].to_numpy()))["cross_entropy"]
+    return log_loss(test["label"].to_numpy(), model.predict_proba(test))

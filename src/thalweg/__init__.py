@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from thalweg import losses, neural_network, optimizers, schedules, streaming, tables
 
     __version__: str
+    from thalweg._base.notices import DataWarning
     from thalweg._load import load
     from thalweg._training.fit import DivergenceError
     from thalweg._training.history import Epoch, History
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = [
     "FNN",
     "Classifier",
+    "DataWarning",
     "DivergenceError",
     "Epoch",
     "History",
@@ -42,6 +44,7 @@ _HOMES = {
     "FNN": "network",
     "Classifier": "estimators",
     "Regressor": "estimators",
+    "DataWarning": "_base.notices",
     "DivergenceError": "_training.fit",
     "Epoch": "_training.history",
     "History": "_training.history",

@@ -48,13 +48,23 @@ class CommonSettings:
         "classes, and mse for values.",
         "name",
     )
+    effort: str = _setting(
+        "name",
+        '{"fast", "standard", "best"}',
+        "Time against accuracy: fast takes about a tenth of the standard time, and best up to ten times it.",
+        "fast|standard|best",
+        default="standard",
+        choices=("fast", "standard", "best"),
+    )
     hidden: Sequence[int] | None = _setting(
         "counts", "sequence of int", "The units in each hidden layer, in place of width and depth.", "256,128"
     )
     width: int | None = _setting("count", "int", "The units in every hidden layer.", "n")
     depth: int | None = _setting("whole", "int", "The number of hidden layers; 0 is an additive model.", "n")
     activation: str | None = _setting("name", "str", "Such as relu, gelu or tanh.", "name")
-    members: int | None = _setting("count", "int", "The networks in the ensemble, up to 1,000.", "n")
+    members: int | None = _setting(
+        "count", "int", "The networks in the ensemble, up to 1,000. Given this, there are no trials.", "n"
+    )
     epochs: int | None = _setting("count", "int", "The passes of each network over the rows.", "n")
     batch_size: int | None = _setting("count", "int", "The rows in a step.", "n")
     learning_rate: float | None = _setting(
@@ -81,6 +91,28 @@ class CommonSettings:
         "order",
         choices=("day-first", "month-first"),
     )
+    split: str = _setting(
+        "name",
+        '{"auto", "random"}',
+        "Whether held-out rows respect the copies, time and groups that the data shows, or are random.",
+        "auto|random",
+        default="auto",
+        choices=("auto", "random"),
+    )
+    time_column: str | None = _setting(
+        "name",
+        "str",
+        "Judge on rows that are later by this column, whatever their order.",
+        "column",
+        flag="time",
+    )
+    group_column: str | None = _setting(
+        "name",
+        "str",
+        "Judge on groups that training did not see, as named by this column.",
+        "column",
+        flag="group",
+    )
     time_limit: float | None = _setting(
         "positive",
         "float",
@@ -88,7 +120,10 @@ class CommonSettings:
         "seconds",
     )
     precision: str | None = _setting(
-        "name", "str", "The arithmetic of training: float32, or bfloat16 where the CPU has it.", "name"
+        "name",
+        "str",
+        "The arithmetic of training: float32, bfloat16, or mixed for this CPU's quickest that is accurate.",
+        "name",
     )
     random_state: Any = _setting(
         "whole",

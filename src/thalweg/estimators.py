@@ -14,21 +14,26 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, column
 from thalweg import losses
 from thalweg._base import checks
 from thalweg._base.checks import Array
+from thalweg._base.notices import warn_of_data
 from thalweg._engine.data import is_sparse
 from thalweg._format import container
+from thalweg._model import display
 from thalweg._model.backend import Backend
-from thalweg._model.dataset import Dataset, Roles
+from thalweg._model.dataset import Dataset, Roles, require_same_rows
 from thalweg._model.ensemble import Ensemble
 from thalweg._model.fitted import Model
+from thalweg._model.importances import permutation_importances
 from thalweg._model.inputs import TableInputs
 from thalweg._model.problem import prepare
+from thalweg._model.scores import scores, task_loss
 from thalweg._model.settings import check_settings
-from thalweg._model.task import Classes, Values
+from thalweg._model.task import Classes, ClassesByTarget, Values, as_labels
 from thalweg._settings import ClassSettings, CommonSettings, Settings, ValueSettings, parameters_section
 from thalweg._training.history import History
 from thalweg.streaming.local import Streamed
 from thalweg.streaming.source import Source
 from thalweg.tables.read import read_table
+from thalweg.tables.schema import Encoded
 from thalweg.tables.table import Table, as_table
 
 __all__ = ["Classifier", "Regressor"]
@@ -60,6 +65,7 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
         y_val: "ArrayLike | None" = None,
         *,
         sample_weight_val: "ArrayLike | None" = None,
+        groups: "ArrayLike | None" = None,
     ) -> Self:
         """Train on a frame or array as it comes.
 
@@ -77,6 +83,8 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
             The targets of `X_val`.
         sample_weight_val : array-like, optional
             The weights of `X_val`.
+        groups : array-like, optional
+            The group of each row. Whole groups are then held out, so the score is for new ones.
 
         Returns
         -------
@@ -87,7 +95,14 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
             raise ValueError("Give both X_val and y_val, or neither.")
         settings, seed = self._settings()
         validation = None if y_val is None else self._dataset(X_val, y_val, sample_weight_val)
-        return self._train(Backend(self._dataset(X, y, sample_weight)), settings, seed, validation)
+        training = self._dataset(X, y, sample_weight)
+        if groups is not None:
+            if np.shape(groups) != (len(training),):
+                raise ValueError(
+                    f"groups needs a value for each of {len(training)} rows, not shape {np.shape(groups)}."
+                )
+            training = dataclasses.replace(training, groups=np.array(groups, object))
+        return self._train(Backend(training), settings, seed, validation)
 
     def fit_files(
         self,
@@ -145,8 +160,8 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
         ndarray
             Shaped as `y` was. Of several quantiles, the median.
         """
-        prediction = self._predict(X)
-        return self.model_.task.point(prediction)
+        encoded, task = self._encode(X), self.model_.task
+        return self.model_.map_raw(lambda raw: task.point(task.decode(raw)), encoded, self.n_jobs)
 
     def permutation_importances(
         self,
@@ -177,12 +192,20 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
         dict
             The rise for each column, largest first.
         """
-        data, target = self._data(X), self.model_.task.encode(y)
+        table, model = self._data(X), self.model_
+        target = model.task.encode(y)
+        require_same_rows(len(table), len(target))
         weights = (
             None if sample_weight is None else checks.as_weights(sample_weight, len(target), checks.FLOAT64)
         )
         repeats, seed = checks.whole_number("repeats", repeats), checks.seed(random_state)
-        return self.model_.importances(data, target, weights, repeats, seed, self.n_jobs)
+        if not isinstance(model.inputs, TableInputs):
+            return {}
+
+        def loss(encoded: Encoded) -> float:
+            return task_loss(model.task, model.raw(encoded, self.n_jobs), target, weights)
+
+        return permutation_importances(model.inputs.schema, table, loss, repeats, seed)
 
     def hidden_features(self, X: Any) -> "Array":
         """Give the last hidden layer of the network that counts most.
@@ -197,8 +220,8 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
         ndarray of shape (rows, units)
             A learned representation of each row.
         """
-        data = self._data(X)
-        return self.model_.hidden_features(data, self.n_jobs)
+        encoded = self._encode(X)
+        return self.model_.hidden_features(encoded, self.n_jobs)
 
     def save(self, path: "str | os.PathLike[str]") -> None:
         """Write a model file for `thalweg.load` and the command line.
@@ -220,6 +243,11 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
     def oof_scores_(self) -> dict[str, float]:
         """Every measure on those rows, by name."""
         return self.model_.held_out_scores
+
+    @property
+    def split_(self) -> str:
+        """How rows were held out, and so which new rows the scores are for."""
+        return self.model_.split
 
     @property
     def histories_(self) -> list[History]:
@@ -255,6 +283,13 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook shows a fitted model's scores and columns in place of scikit-learn's diagram."""
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle and self.__sklearn_is_fitted__():
+            bundle["text/html"] = display.in_notebook(self.model_, repr(self))
+        return bundle
+
     def __getstate__(self) -> dict[str, Any]:
         """A pickle carries the model file's format, and so outlives upgrades as a file does."""
         fields = dict(vars(self))
@@ -279,6 +314,7 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
 
     def _train(self, backend: Backend, settings: Settings, seed: int, validation: Dataset | None) -> Self:
         problem = prepare(backend, settings, seed, self._classifies, validation)
+        warn_of_data(problem.suspicions)
         with backend.feeding(problem) as feeder:
             ensemble = Ensemble(problem, feeder)
             ensemble.run()
@@ -295,10 +331,9 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if is_sparse(y):
             y = y.toarray()
-        if np.iscomplexobj(target := np.asarray(y)):
+        if np.iscomplexobj(target := as_labels(y)):
             raise ValueError("Complex data not supported as a target.")
-        # NumPy would spell a missing label in a list of words as "nan".
-        return np.array(y, object) if isinstance(y, list | tuple) and target.dtype.kind == "U" else target
+        return target
 
     def _data(self, X: Any) -> Any:
         if not self.__sklearn_is_fitted__():
@@ -320,8 +355,14 @@ class _Estimator(BaseEstimator, CommonSettings):  # type: ignore[misc]
         return prediction[:, 0] if isinstance(task, Values) and task.flat else prediction
 
     def _predict(self, X: Any) -> Array:
+        encoded = self._encode(X)
+        return self.model_.map_raw(self.model_.task.decode, encoded, self.n_jobs)
+
+    def _encode(self, X: Any) -> Encoded:
         data = self._data(X)
-        return self.model_.predict(data, self.n_jobs)
+        encoded = self.model_.inputs.encode(data)
+        warn_of_data(sentence for _, sentence in self.model_.surprises(encoded))
+        return encoded
 
 
 @_documented
@@ -351,7 +392,7 @@ class Classifier(ClassifierMixin, _Estimator, ClassSettings):  # type: ignore[mi
 
     _classifies = True
 
-    def predict_proba(self, X: Any) -> "Array":
+    def predict_proba(self, X: Any) -> Any:
         """Predict calibrated probabilities.
 
         Parameters
@@ -362,15 +403,46 @@ class Classifier(ClassifierMixin, _Estimator, ClassSettings):  # type: ignore[mi
         Returns
         -------
         ndarray of shape (rows, classes)
-            A column for each of `classes_`.
+            A column for each of `classes_`. For several targets that each have classes, a list of those.
         """
-        return self._predict(X)
+        probabilities = self._predict(X)
+        task = self.model_.task
+        return (
+            [probabilities[:, part] for part in task.parts]
+            if isinstance(task, ClassesByTarget)
+            else probabilities
+        )
+
+    def score(self, X: Any, y: "ArrayLike", sample_weight: "ArrayLike | None" = None) -> float:
+        """Measure the accuracy.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            As for `predict`.
+        y : array-like
+            The true labels. A class that training lacked counts as a mistake.
+        sample_weight : array-like, optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The share of rows that are right, in all their labels if they have several.
+        """
+        encoded, task = self._encode(X), self.model_.task
+        target = task.encode(as_labels(y), allow_new=True)
+        require_same_rows(len(encoded.numbers), len(target))
+        weights = (
+            None if sample_weight is None else checks.as_weights(sample_weight, len(target), checks.FLOAT64)
+        )
+        return scores(task, self.model_.raw(encoded, self.n_jobs), target, weights)["accuracy"]
 
     @property
-    def classes_(self) -> "Array":
+    def classes_(self) -> Any:
         """The labels, in the order of the columns of `predict_proba`."""
         task: Any = self.model_.task
-        return np.asarray(task.classes)
+        return task.classes_by_target or np.asarray(task.classes)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -412,6 +484,27 @@ class Regressor(RegressorMixin, _Estimator, ValueSettings):  # type: ignore[misc
     """
 
     _classifies = False
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the value of each row.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            Named columns may come in any order, and others are passed over.
+        return_std : bool, default False
+            Also give each row's standard deviation. It needs ``loss="gaussian"``.
+
+        Returns
+        -------
+        ndarray, or a pair of them
+            Shaped as `y` was: the mean or, by the loss, the median.
+        """
+        if not return_std:
+            return super().predict(X)
+        prediction = self._predict(X)
+        task: Any = self.model_.task
+        return task.point(prediction), task.spread_of(prediction)
 
     def predict_quantiles(self, X: Any) -> "Array":
         """Predict the quantiles that the model was fitted with. They never cross.

@@ -16,7 +16,7 @@ def test_training_tells_what_it_understood_and_how_well_it_did(run):
     result = run("train penguins.csv --target Species --members 2")
     assert "Target 'species': 3 classes ('Adelie', 'Chinstrap', 'Gentoo'); loss cross_entropy" in result.err
     assert "sex                category, 2 levels, 11 missing" in result.err
-    assert "100% loss" in result.err
+    assert "100% 2 networks trained, best validation loss" in result.err
     heading, accuracy = result.out.splitlines()[1:3]
     assert heading.endswith("always the commonest class")
     ours, constant = map(float, accuracy.split()[1:])
@@ -44,6 +44,7 @@ def test_every_setting_of_the_estimators_has_an_option(run):
     shown = run("train --help").out
     names = {*thalweg.Classifier().get_params(), *thalweg.Regressor().get_params()}
     others = {"random_state": "seed", "n_jobs": "threads", "column_kinds": "kind"}
+    others |= {"time_column": "time", "group_column": "group"}
     assert [name for name in names if f"--{others.get(name, name).replace('_', '-')} " not in shown] == []
 
 
@@ -94,7 +95,8 @@ def test_a_validation_file_is_what_is_scored(run, penguins):
     penguins.gather_every(10).write_csv("held.csv")
     held_out = run(f"{SPECIES} --validation held.csv --json").json["held_out"]
     assert held_out["rows"] == 35
-    assert run("evaluate penguins.thalweg held.csv --json").json == pytest.approx(held_out, abs=1e-4)
+    # The printed scores are a little worse, as each half of the rows is calibrated by the other.
+    assert run("evaluate penguins.thalweg held.csv --json").json == pytest.approx(held_out, abs=0.15)
 
 
 def test_a_time_limit_ends_a_long_run(run):

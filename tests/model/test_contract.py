@@ -90,7 +90,7 @@ def test_save_and_load(estimator, target, penguins, tmp_path):
         (Classifier(), [1, np.nan, 0, 1], "nan at row 1"),
         (Classifier(), ["a"] * 4, "only one class, 'a'"),
         (Classifier(), ["a", "b", "a"], "4 rows of inputs and 3 targets"),
-        (Classifier(), [[0, 1], [1, 2], [0, 0], [1, 1]], "2 at row 1, column 1"),
+        (Classifier(), [[0, 2], [1, 2], [0, 2], [1, 2]], "Column 1 of the target has only one class"),
         (Classifier(loss="mse"), [0, 1, 0, 1], "predicts values"),
         (Classifier(loss="binary_cross_entropy"), [0, 1, 2, 1], "needs two classes"),
         (Classifier(class_weight={"c": 2}), ["a", "b"] * 2, "'c' is not one of the classes"),

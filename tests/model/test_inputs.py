@@ -78,11 +78,25 @@ def test_statistics_come_from_the_training_rows_only(penguins):
     wild = x.assign(body_mass_g=1e9, island="Elsewhere")
     model = Classifier(epochs=2, **QUICK).fit(x, y, X_val=wild, y_val=y)
     plain = Classifier(epochs=2, **QUICK).fit(x, y)
-    np.testing.assert_array_equal(model.model_.inputs.transform(x), plain.model_.inputs.transform(x))
+    first, second = (each.model_.inputs.features_of(each.model_.inputs.encode(x)) for each in (model, plain))
+    np.testing.assert_array_equal(first, second)
 
 
 def test_rows_of_weight_zero_change_nothing(penguins):
     x, y = penguins
-    more_x, more_y = pd.concat([x, x[:50].assign(year=1)]), np.r_[y, ["Emperor"] * 50]
+    more_x, more_y = pd.concat([x, x[:50].assign(year=1)]), np.r_[y, ["Gentoo"] * 50]
     weighted = Classifier(**QUICK).fit(more_x, more_y, np.arange(len(more_y)) < len(y))
     np.testing.assert_array_equal(weighted.predict_proba(x), Classifier(**QUICK).fit(x, y).predict_proba(x))
+
+
+def test_a_class_whose_rows_all_weigh_zero_is_kept(penguins):
+    x, y = penguins
+    model = Classifier(class_weight="balanced", **QUICK).fit(x, y, y != "Gentoo")
+    assert model.classes_.tolist() == ["Adelie", "Chinstrap", "Gentoo"]
+    assert model.predict_proba(x)[:, 2].max() < 0.1
+
+
+def test_class_weights_may_name_a_class_that_this_fold_lacks(penguins):
+    x, y = (each[penguins[1] != "Gentoo"] for each in penguins)
+    model = Classifier(class_weight={"Adelie": 1, "Chinstrap": 2, "Gentoo": 5}, **QUICK).fit(x, y)
+    assert model.oof_score_ > 0.9

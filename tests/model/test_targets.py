@@ -113,7 +113,7 @@ def test_the_out_of_fold_score_is_honest_on_noise(rng):
 def test_a_validation_set_stops_groups_from_leaking(rng):
     group = np.repeat(np.arange(60), 10)
     x, y = rng.normal(size=(60, 5))[group], rng.normal(size=60)[group]
-    assert Regressor(**QUICK).fit(x, y).oof_score_ > 0.6
+    assert Regressor(split="random", **QUICK).fit(x, y).oof_score_ > 0.6
     assert Regressor(**QUICK).fit(x[:400], y[:400], X_val=x[400:], y_val=y[400:]).oof_score_ < 0.3
 
 
@@ -130,6 +130,7 @@ def test_the_scores_are_scikit_learns(rng):
             "cross_entropy": metrics.log_loss(truth, probability, **weighted),
             "balanced_accuracy": metrics.balanced_accuracy_score(truth, probability > 0.5, **weighted),
             "macro_f1": metrics.f1_score(truth, probability > 0.5, average="macro", **weighted),
+            "average_precision": metrics.average_precision_score(truth, probability, **weighted),
             "roc_auc": metrics.roc_auc_score(truth, probability, **weighted),
         }
     )

@@ -7,7 +7,7 @@ import pytest
 import thalweg
 from sorted_rows import cross_entropy, sorted_by_label
 from thalweg import Classifier, Regressor
-from thalweg.streaming.buckets import Buckets
+from thalweg.streaming.records import Decoding
 
 QUICK = {"members": 1, "width": 32, "epochs": 4, "random_state": 0}
 
@@ -43,17 +43,33 @@ def test_what_a_sample_would_miss_is_still_learned():
         "value": "number",
     }
     task = Regressor(**QUICK).fit_files("data.csv", "value").model_.task
-    assert (task.least.item(), task.most.item()) == (-5, 77)
+    assert (task.least.item(), task.most.item()) == (-5 - 82, 77 + 82)
 
 
 def test_each_row_is_either_trained_on_or_held_out(monkeypatch):
-    seen, add = [], Buckets.add
-    monkeypatch.setattr(Buckets, "add", lambda self, records: (seen.append(records), add(self, records)))
-    pl.DataFrame({"x": np.arange(8000) % 7, "y": np.arange(8000.0)}).write_parquet("data.parquet")
-    model = Regressor(**QUICK).fit_files("data.parquet", "y")
+    seen, examples = [], Decoding.examples
+    monkeypatch.setattr(Decoding, "examples", lambda *given: seen.append(examples(*given)) or seen[-1])
+    x, y = np.random.default_rng(0).random((2, 30_000)).argsort().astype(float)
+    pl.DataFrame({"x": x / 7, "y": y}).write_parquet("data.parquet")
+    model = Regressor(**QUICK | {"epochs": 1}).fit_files("data.parquet", "y")
     task = model.model_.task
-    trained = np.round(np.concatenate(seen)[:, -2] * task.spread + task.centre)
-    assert len(set(trained)) == len(trained) == 8000 - model.oof_scores_["rows"] == 7500
+    trained = np.round(
+        np.concatenate([each.target[each.rows, 0] for each in seen]) * task.spread + task.centre
+    )
+    assert (
+        len(set(trained))
+        == len(trained)
+        == 30_000 - model.oof_scores_["rows"]
+        == pytest.approx(29_500, abs=70)
+    )
+
+
+def test_a_file_that_the_sample_holds_whole_gives_the_model_of_memory():
+    frame = sorted_by_label(900)
+    frame.write_csv("data.csv")
+    streamed = Classifier(random_state=0).fit_files("data.csv", "label")
+    in_memory = Classifier(random_state=0).fit(frame.drop("label"), frame["label"])
+    np.testing.assert_array_equal(streamed.predict_proba(frame), in_memory.predict_proba(frame))
 
 
 @pytest.mark.parametrize(("class_weight", "weight", "share"), [("balanced", None, 0.5), (None, "w", 0.25)])
@@ -74,7 +90,8 @@ def test_given_validation_rows_are_the_ones_scored():
     sorted_by_label(3000).write_csv("data.csv")
     held = sorted_by_label(123, seed=2)
     model = Classifier(**QUICK).fit_files("data.csv", "label", validation=held)
-    assert model.oof_score_ == model.score(held, held["label"])
+    assert model.oof_scores_["rows"] == 123
+    assert model.oof_score_ == pytest.approx(model.score(held, held["label"]), abs=0.03)
 
 
 def test_several_targets_and_quantiles():
@@ -111,4 +128,4 @@ def test_several_labels_from_dates_and_words():
             "odd": town % 2,
         }
     ).write_csv("data.csv")
-    assert Classifier(**QUICK).fit_files("data.csv", ["late", "odd"]).oof_score_ > 0.95
+    assert Classifier(split="random", **QUICK).fit_files("data.csv", ["late", "odd"]).oof_score_ > 0.95

@@ -22,12 +22,12 @@ def _from_format_1(kind: str, old: Record) -> Record:
     notes = old["notes"]
     return {
         "inputs": inputs,
-        "networks": networks,
+        "committee": {"networks": networks, "offset": old["offset"]},
         # The command line kept no settings.
         "settings": notes.get("parameters", {"loss": old["task"]["loss"]}),
         "target_names": notes.get("targets", []),
         "weight_name": notes.get("weight"),
-        **{name: old[name] for name in ("task", "offset", "held_out_scores", "baseline_scores")},
+        **{name: old[name] for name in ("task", "held_out_scores", "baseline_scores")},
     }
 
 

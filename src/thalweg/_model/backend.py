@@ -2,8 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from thalweg._base.checks import Array
 from thalweg._model.dataset import Dataset
 from thalweg._training.fit import Feed
 
@@ -14,22 +17,34 @@ if TYPE_CHECKING:
 class Backend:
     """Rows in memory."""
 
-    is_sampled = False
-    """`dataset` is only a sample, and each member's feed has the rest."""
+    held_share: float | None = None
+    """If `dataset` is only a sample, the largest share of all the rows that it could hold out whole."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.rows = len(dataset)
         self.notices: list[str] = []
 
-    def held_out(self) -> Dataset | None:
-        """Rows set aside for validation, in place of folds."""
-        return None
+    @property
+    def is_sampled(self) -> bool:
+        return self.held_share is not None
+
+    def keys(self, rng: np.random.Generator) -> Array:
+        """A random number from 0 to 1 for each row of `dataset`."""
+        return rng.random(len(self.dataset))
 
     @contextlib.contextmanager
     def feeding(self, problem: "Problem") -> Iterator["Feeder"]:
         """Encode the rows for training. They are let go when the block ends."""
-        yield Feeder(len(problem.training.x))
+        yield Feeder(problem.training_rows)
+
+
+class Portion(NamedTuple):
+    """What one member takes of the streamed rows."""
+
+    columns: Array
+    split: int | None
+    """The number of the split whose held-out rows it must not see, if any."""
 
 
 class Feeder:
@@ -41,6 +56,6 @@ class Feeder:
     def __init__(self, rows: int) -> None:
         self.rows = rows
 
-    def feed(self, number: int, steps: int, side_by_side: int) -> Feed:
+    def feed(self, portion: Portion, number: int, steps: int, side_by_side: int) -> Feed:
         """For the member of that `number`, which will take about so many `steps`."""
         return Feed()

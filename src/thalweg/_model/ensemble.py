@@ -1,4 +1,4 @@
-"""From a problem to a model: which members train on which rows, and how their outputs are joined."""
+"""From a problem to a model: train and choose the members, blend them, and score the result honestly."""
 
 import math
 from collections.abc import Callable
@@ -6,26 +6,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg._base.checks import FLOAT32, Array
-from thalweg._engine.data import Examples
-from thalweg._engine.predictor import Predictor
+from thalweg._base.checks import Array
 from thalweg._engine.threads import thread_count
+from thalweg._model import splitting
 from thalweg._model.backend import Feeder
-from thalweg._model.blend import fit_blend
+from thalweg._model.blend import Blend, Held, cross_blended, fit_blend
+from thalweg._model.candidates import Candidates
 from thalweg._model.checkpoint import Checkpoint
 from thalweg._model.dataset import Dataset
-from thalweg._model.fitted import Model, Network, permutation_importances
-from thalweg._model.inputs import ImageInputs
-from thalweg._model.member import Member, architecture_for, plan_for, starting_state
-from thalweg._model.problem import Part, Problem
+from thalweg._model.design import Design
+from thalweg._model.drift import Expectations
+from thalweg._model.fitted import Model, NewGroups
+from thalweg._model.importances import main_importances
+from thalweg._model.inputs import TableInputs, take_encoded
+from thalweg._model.problem import Problem, signal_of
+from thalweg._model.recall import learn_recall
 from thalweg._model.recipe import choose_recipe
-from thalweg._model.scheduler import Scheduler, Status, Trained
+from thalweg._model.scheduler import Scheduler, Status
 from thalweg._model.scores import scores, task_loss
-from thalweg._training import splits
-from thalweg._training.fit import Fit
+from thalweg._model.selection import Selection
+from thalweg._model.structure import time_numbers
+from thalweg._model.task import Values
+from thalweg._model.trend import learn_trend
+from thalweg.tables.schema import Encoded
+from thalweg.tables.table import Table
 
-_SAMPLE_ROWS = 512
-_MOST_IMPORTANCE_ROWS = 2000
+_MOST_THREADS = 1024
+_MOST_DOUBLES = 2**22
+_SECONDS_A_DAY = 86_400
 
 
 class Outcome(NamedTuple):
@@ -34,131 +42,177 @@ class Outcome(NamedTuple):
     rows: Array
     """Those of `scored` that were held out."""
     target: Array
+    weights: Array | None
     prediction: Array
     """For those rows, by members that did not train on them."""
     importances: Callable[[], dict[str, float]]
     """Permutation importances, measured in the same way."""
+    time_name: str | None = None
+    times: Array | None = None
+    """Of the held-out rows. For a date, in seconds since 1970."""
+    time_is_date: bool = False
+
+
+class _Blended(NamedTuple):
+    candidates: Candidates
+    designs: list[Design]
+    blend: Blend
+    held: Held
+    raw: Array
+    """Of the held-out rows, by an epoch, a blend and a calibration that other rows chose."""
 
 
 class Ensemble:
     """Call `run`, and then `finish`, even if `run` was interrupted."""
 
     def __init__(self, problem: Problem, feeder: Feeder, checkpoint: Checkpoint | None = None) -> None:
-        self.problem, self._feeder = problem, feeder
-        settings, task, (x, target, _) = problem.settings, problem.task, problem.training
-        images = isinstance(problem.inputs, ImageInputs)
-        self.recipe = choose_recipe(settings, feeder.rows, images=images, loss=task.loss)
-        self._architectures = {
-            design: architecture_for(design, problem.inputs, task.outputs) for design in self.recipe.designs
-        }
-        rng = np.random.default_rng([problem.seed, 1])
-        self._folds = splits.folds(len(x), self.recipe.folds, rng, task.strata(target))
-        self._examples = self._check(problem.training)
-        self._validation = problem.validation and self._check(problem.validation)
-        count = self.recipe.members
-        cores = thread_count(settings.n_jobs, count) if task.loss.is_compiled else 1
-        self._workers = min(count, feeder.slots or cores)
-        # A rate that the recipe chose is the recipe's to lower.
-        self._scheduler = Scheduler(self._start, self._workers, settings.learning_rate is None, checkpoint)
+        self.problem, self._feeder, self._checkpoint = problem, feeder, checkpoint
+        self._recipe = choose_recipe(problem.settings, problem.task, feeder.rows, problem.inputs)
+        with_statistics = any(design.statistics for design in self._recipe.designs) and not problem.is_sampled
+        self._candidates = [
+            Candidates(problem, number, feeder, with_statistics) for number in range(len(problem.splits))
+        ]
 
     def run(self, report: Callable[[Status], None] | None = None) -> None:
         """Train every member. `report` is called from this thread, several times a second."""
-        designs, folds = self.recipe.designs, self.recipe.folds
-        members = [
-            Member(number, designs[number % len(designs)], number // len(designs) % folds)
-            for number in range(self.recipe.members)
-        ]
-        self._scheduler.run(members, self.problem.settings.time_limit or math.inf, report)
+        settings = self.problem.settings
+        cores = thread_count(settings.n_jobs, _MOST_THREADS) if self.problem.task.loss.is_compiled else 1
+        may_retry = settings.learning_rate is None  # A rate that the recipe chose is the recipe's to lower.
+        scheduler = Scheduler(
+            self._feeder.slots or cores, settings.time_limit or math.inf, may_retry, self._checkpoint, report
+        )
+        for place, candidates in enumerate(self._candidates):
+            Selection(candidates, self._recipe, scheduler, 1 / (len(self._candidates) - place)).run()
+        scheduler.close()
 
     @property
     def has_model(self) -> bool:
-        return bool(self._scheduler.trained)
+        return bool(self._candidates[0].judged())
 
     def finish(self) -> Outcome:
-        """Blend the members. One that was cut short counts only if none finished."""
-        problem, trained = self.problem, [each for _, each in sorted(self._scheduler.trained.items())]
-        chosen = [each for each in trained if each.history.stopped == "epochs"] or trained
-        by_design = (
-            [each for each in chosen if each.member.design is design] for design in self.recipe.designs
-        )
-        groups = [group for group in by_design if group]
-        held_by_group = [np.any([self._holds_out(each.member) for each in group], axis=0) for group in groups]
-        if not np.all(held_by_group, axis=0).any():
-            # A fit cut short can leave no rows to compare the designs on.
-            groups, held_by_group = groups[:1], held_by_group[:1]
-        rows, source = np.flatnonzero(np.all(held_by_group, axis=0)), problem.validation or problem.training
-        held = source.take(rows)
-        raws = self._held_out_raws(groups, held.x, rows)
-        blend = fit_blend(problem.task, raws, held.target, held.weights)
-        raw = blend.apply(raws)
-        networks = [
-            Network(each.state, weight / len(group), each.history, each.member.design)
-            for group, weight in zip(groups, blend.weights.tolist(), strict=True)
-            for each in group
-        ]
+        problem, structure = self.problem, self.problem.structure
+        first, *others = [self._blend(each) for each in self._candidates if each.judged()]
+        with_statistics = any(design.statistics for design in first.designs)
         model = Model(
-            problem.inputs,
+            first.candidates.supervised.inputs(None, with_statistics),
             problem.task,
-            networks,
-            blend.offset,
             problem.settings,
-            scores(problem.task, raw, held.target, held.weights),
-            scores(problem.task, np.tile(problem.constant, (len(raw), 1)), held.target, held.weights),
-            problem.target_names,
-            problem.weight_name,
+            first.candidates.committee(first.designs, first.blend),
+            target_names=problem.target_names,
+            weight_name=problem.weight_name,
         )
+        shown, unshown = first, None
+        if others and structure.group_category is not None:
+            [second] = others
+            model.new_groups = NewGroups(
+                structure.group_category, second.candidates.committee(second.designs, second.blend)
+            )
+            shown, unshown = (second, first) if structure.expects_new_groups else (first, second)
+        if isinstance(model.inputs, TableInputs):
+            self._add_table_parts(model, model.inputs, first)
+        model.held_out_scores = self._scores(shown.raw, shown.held)
+        model.baseline_scores = self._scores(np.broadcast_to(problem.constant, shown.raw.shape), shown.held)
+        model.split = self._describe(model, shown, unshown)
+        return self._outcome(model, shown)
+
+    def _blend(self, candidates: Candidates) -> _Blended:
+        task, constant = self.problem.task, self.problem.constant
+        designs = candidates.judged(candidates.chosen) or candidates.judged()
+        held = candidates.held(designs)
+        held = held.take(np.argsort(held.rows))
+        return _Blended(
+            candidates, designs, fit_blend(task, constant, held), held, cross_blended(task, constant, held)
+        )
+
+    def _scores(self, raw: Array, held: Held) -> dict[str, float]:
+        problem = self.problem
+        return scores(problem.task, raw, problem.target[held.rows], held.weights, problem.target_names)
+
+    def _add_table_parts(self, model: Model, inputs: TableInputs, blended: _Blended) -> None:
+        problem, structure, n_jobs = self.problem, self.problem.structure, self.problem.settings.n_jobs
+        training = slice(problem.training_rows)
+        encoded, target = take_encoded(problem.encoded, training), problem.target[training]
+        model.expectations = Expectations.learn(
+            inputs.schema, encoded, [structure.time_name, structure.group_name]
+        )
+        if isinstance(problem.task, Values):
+            names, times = inputs.schema.number_sources, time_numbers(inputs.schema)
+            # Of a date, only the days run on. The folds have already chosen how the time itself enters.
+            rising = [times[name] for name in dict.fromkeys(names) if name != structure.time_name]
+            model.trend = learn_trend(
+                lambda rows: model.raw(rows, n_jobs),
+                encoded,
+                np.intersect1d(rising, inputs.features.curved).astype(np.int64),
+                signal_of(problem.task, target),
+                np.random.default_rng([problem.seed, 9]),
+            )
+        if blended.candidates.split.basis == "copies" and self._feeder.rows == problem.training_rows:
+            model.recall = learn_recall(
+                problem.task.validation_loss,
+                inputs.fingerprints(encoded),
+                problem.task.scale(target),
+                problem.weights,
+                (blended.held.rows, blended.raw),
+                lambda rows: model.raw(take_encoded(encoded, rows), n_jobs),
+            )
+
+    def _describe(self, model: Model, shown: _Blended, unshown: _Blended | None) -> str:
+        structure = self.problem.structure
+        sentences = [splitting.describe(structure, shown.candidates.split.basis)]
+        if view := shown.designs[int(shown.blend.weights.argmax())].time:
+            sentences.append(
+                f"The time enters {'mostly ' * (len({each.time for each in shown.designs}) > 1)}{view}."
+            )
+        if unshown:
+            measured = self._scores(unshown.raw, unshown.held)
+            name = "rmse" if "rmse" in measured else "accuracy"
+            which = "known" if structure.expects_new_groups else "new"
+            sentences.append(
+                f"For {which} values of {structure.group_name!r}, {name} is {measured[name]:.4g}."
+            )
+        if model.recall:
+            sentences.append("A copy of a training row is also predicted from that row's own target.")
+        return " ".join(sentences)
+
+    def _outcome(self, model: Model, shown: _Blended) -> Outcome:
+        problem, rows, inputs, table = (
+            self.problem,
+            shown.held.rows,
+            self.problem.inputs,
+            self.problem.scored.inputs,
+        )
+        target, weights = problem.target[rows], shown.held.weights
 
         def importances() -> dict[str, float]:
-            some = np.random.default_rng([problem.seed, 2]).permutation(rows)[:_MOST_IMPORTANCE_ROWS]
-            x, target, weights = source.take(some)
+            if not (isinstance(inputs, TableInputs) and isinstance(table, Table)):
+                return {}
+            raw_of = shown.candidates.held_out_raw(shown.designs, shown.blend)
 
-            def loss(x: Array) -> float:
+            def loss(encoded: Encoded, sample: Array) -> float:
                 return task_loss(
-                    problem.task, blend.apply(self._held_out_raws(groups, x, some)), target, weights
+                    problem.task,
+                    raw_of(encoded, rows[sample]),
+                    target[sample],
+                    None if weights is None else weights[sample],
                 )
 
-            return permutation_importances(problem.inputs, x, loss, 2, problem.seed)
+            return main_importances(
+                inputs.schema, table, problem.positions[rows], loss, problem.task.outputs, problem.seed
+            )
 
-        prediction = problem.task.decode(raw)
-        return Outcome(model, problem.scored, problem.rows[rows], held.target, prediction, importances)
-
-    def _check(self, part: Part) -> Examples:
-        task, architecture = self.problem.task, self._architectures[self.recipe.designs[0]]
-        target = task.training_target(part.target, self.problem.constant)
-        return Examples.check(part.x, target, part.weights, architecture, task.loss, FLOAT32)
-
-    def _holds_out(self, member: Member) -> Array:
-        if self._validation:
-            return np.ones(len(self._validation), bool)
-        return np.asarray(self._folds == member.fold)
-
-    def _held_out_raws(self, groups: list[list[Trained]], x: Array, rows: Array) -> Array:
-        """For each group and each of `rows` (with features `x`), the mean of the members that held it out."""
-        raws = np.zeros((len(groups), len(rows), self.problem.task.outputs))
-        for raw, group in zip(raws, groups, strict=True):
-            counts = np.zeros((len(rows), 1))
-            for member, state, _ in group:
-                held = np.flatnonzero(self._holds_out(member)[rows])
-                predictor = Predictor(state.architecture, state.parameters, "identity")
-                raw[held] += predictor.many(x[held], self.problem.settings.n_jobs)
-                counts[held] += 1
-            raw /= counts
-        return raws
-
-    def _start(self, member: Member, attempt: int) -> Fit:
-        problem, design, settings = self.problem, member.design, self.problem.settings
-        examples, validation, rows = self._examples, self._validation, np.arange(len(self._examples))
-        if not validation:
-            held = self._holds_out(member)
-            rows = np.flatnonzero(~held)
-            examples, validation = examples.subset(rows), examples.subset(np.flatnonzero(held))
-        rng = np.random.default_rng([problem.seed, 3, member.number])
-        sample = problem.training.x[rng.choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False)]
-        state = starting_state(self._architectures[design], design, sample, problem.constant, rng)
-        count = self._feeder.rows if problem.is_sampled else len(rows)
-        n_jobs = settings.n_jobs if self._workers == 1 else 1
-        plan = plan_for(design, state.architecture, settings, count, n_jobs, attempt)
-        feed = self._feeder.feed(member.number, plan.epochs * count // plan.batch_size, self._workers)
-        return Fit(
-            state, problem.task.training_loss(design.label_smoothing), plan, examples, validation, feed
+        outcome = Outcome(
+            model,
+            problem.scored,
+            problem.positions[rows],
+            target,
+            weights,
+            problem.task.decode(shown.raw.astype(float if shown.raw.size < _MOST_DOUBLES else np.float32)),
+            importances,
         )
+        if (name := problem.structure.time_name) is None or not isinstance(inputs, TableInputs):
+            return outcome
+        is_date = any(column.name == name and column.kind == "date" for column in inputs.schema.columns)
+        times = problem.encoded.numbers[rows, problem.structure.time_number] * (
+            _SECONDS_A_DAY if is_date else 1
+        )
+        return outcome._replace(time_name=name, times=times, time_is_date=is_date)

@@ -13,6 +13,7 @@ _SAMPLE_ROWS = 50_000  # Quantiles gain nothing from more.
 _BREAKS = 33
 _RANK_SHARE = 0.7
 SOFT_LIMIT = 3.0
+STRAIGHT_LIMIT = 6.0
 FAR = 1e9  # Beyond this the soft limit is flat, and squares might overflow.
 _VALUES_AT_ONCE, _LEAST_ROWS_AT_ONCE = 2**16, 64
 
@@ -25,7 +26,8 @@ class Features:
     2. a flag for each number that was ever missing (a missing number counts as the median);
     3. a flag for each level of the categories with few levels;
     4. the position from 0 to 1, mostly by rank, of each number that has more than two values;
-    5. the code of each category with many levels.
+    5. the code of each category with many levels;
+    6. some of the numbers again, scaled alike but not bent, and cut off at ±6.
     """
 
     medians: Array
@@ -37,9 +39,10 @@ class Features:
     places: Array
     level_counts: Array
     """Codes from here up are too rare to learn from, and count as unseen."""
+    straight: Array = dataclasses.field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
-    def learn(cls, numbers: Array, codes: Array, rng: np.random.Generator) -> Self:
+    def learn(cls, numbers: Array, level_counts: list[int], rng: np.random.Generator) -> Self:
         medians, spreads, flagged, curved, breaks, places = [], [], [], [], [], []
         for index, column in enumerate(numbers.T):
             present = column[~np.isnan(column)]
@@ -60,7 +63,7 @@ class Features:
             np.array(curved, np.int64),
             np.array(breaks, float).reshape(-1, _BREAKS),
             np.array(places, float).reshape(-1, _BREAKS),
-            np.array([_level_count(column) for column in codes.T], np.int64),
+            np.array(level_counts, np.int64),
         )
 
     @functools.cached_property
@@ -86,20 +89,21 @@ class Features:
 
     @property
     def width(self) -> int:
-        return self.direct + len(self.curved) + len(self.embedded)
+        return self.direct + len(self.curved) + len(self.embedded) + len(self.straight)
 
-    @property
+    @functools.cached_property
     def sources(self) -> Array:
         """For each feature, its place among the numbers followed by the categories; −1 if it has none."""
         numbers = len(self.medians)
         direct = np.r_[np.arange(numbers), self.flagged, numbers + self.one_hot[0]]
         return np.concatenate(
-            [direct if len(direct) else [-1], self.curved, numbers + self.embedded], dtype=np.int64
+            [direct if len(direct) else [-1], self.curved, numbers + self.embedded, self.straight],
+            dtype=np.int64,
         )
 
     def check(self, numbers: int, level_counts: list[int]) -> None:
         """Refuse statistics from a file unless they fit a table of these columns."""
-        indices = np.r_[self.flagged, self.curved]
+        indices = np.r_[self.flagged, self.curved, self.straight]
         if not (
             self.medians.shape == self.spreads.shape == (numbers,)
             and self.breaks.shape == self.places.shape == (len(self.curved), _BREAKS)
@@ -132,9 +136,11 @@ class Features:
             codes[categories] == levels[:, None],
         ]
         np.concatenate(direct, out=x[: sum(map(len, direct))])
-        x[self.direct : self.direct + len(self.curved)] = self._positions(numbers[self.curved])
+        codes_start, straight_start = self.direct + len(self.curved), self.width - len(self.straight)
+        x[self.direct : codes_start] = self._positions(numbers[self.curved])
         many = codes[self.embedded]
-        x[self.direct + len(self.curved) :] = np.where(many < self.level_counts[self.embedded, None], many, 0)
+        x[codes_start:straight_start] = np.where(many < self.level_counts[self.embedded, None], many, 0)
+        x[straight_start:] = scaled[self.straight].clip(-STRAIGHT_LIMIT, STRAIGHT_LIMIT)
         return x
 
     def _positions(self, values: Array) -> Array:
@@ -158,11 +164,3 @@ def _places(values: Array, breaks: Array) -> Array:
     ranks = np.searchsorted(values, breaks, "left") + np.searchsorted(values, breaks, "right")
     by_rank, by_distance = ((each - each[0]) / (each[-1] - each[0]) for each in (ranks, breaks / 2))
     return np.asarray(_RANK_SHARE * by_rank + (1 - _RANK_SHARE) * by_distance)
-
-
-def _level_count(codes: Array) -> int:
-    """Codes fall by frequency. Among many levels, those seen once train the vector for unseen ones."""
-    counts = np.bincount(codes)
-    if len(counts) <= MOST_ONE_HOT_LEVELS + 1:
-        return len(counts)
-    return int(np.flatnonzero(np.r_[True, counts[1:] > 1])[-1]) + 1

@@ -1,125 +1,111 @@
 """A fitted model: the encoding of its inputs, its networks, and its task."""
 
 import dataclasses
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
-from thalweg._base import checks
 from thalweg._base.checks import Array
-from thalweg._engine.architecture import Architecture
 from thalweg._engine.predictor import Predictor
-from thalweg._engine.state import State
 from thalweg._format import container, records
-from thalweg._model.dataset import require_same_rows
-from thalweg._model.inputs import Inputs, unpack_inputs
-from thalweg._model.recipe import Design
-from thalweg._model.scores import scores, task_loss
+from thalweg._model.committee import Committee, Network
+from thalweg._model.drift import Expectations
+from thalweg._model.inputs import Inputs, TableInputs, take_encoded, unpack_inputs
+from thalweg._model.recall import Recall
 from thalweg._model.settings import settings_from_json, settings_to_json
 from thalweg._model.task import Task, task_from_json
+from thalweg._model.trend import Trend
 from thalweg._settings import Settings
 from thalweg._training.history import History
+from thalweg.tables.schema import Encoded
 
-_PLAIN_FIELDS: dict[str, Any] = {
-    "held_out_scores": dict[str, int | float],
-    "baseline_scores": dict[str, int | float],
-    "target_names": list[str],
-    "weight_name": str | None,
-}
+_VALUES_A_RUN = 2**21
 
 
-@dataclasses.dataclass(eq=False)
-class Network:
-    state: State
-    weight: float
-    history: History
-    design: Design | None = None
-    """How it was trained. Format 1 did not say."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class NewGroups:
+    """For a row whose level of this category is unseen: networks that never read it."""
 
-    @property
-    def architecture(self) -> Architecture:
-        return self.state.architecture
-
-    @functools.cached_property
-    def predictor(self) -> Predictor:
-        return Predictor(self.architecture, self.state.parameters, "identity")
+    category: int
+    committee: Committee
 
 
 @dataclasses.dataclass(eq=False)
 class Model:
-    """Its raw output is `offset` plus the sum of each network's raw output times its weight."""
+    """The fields after `settings` go into a model file as they are, so a new one needs a default."""
 
     inputs: Inputs
     task: Task
-    networks: list[Network]
-    offset: Array
     settings: Settings
-    held_out_scores: dict[str, float]
-    baseline_scores: dict[str, float]
+    committee: Committee
+    held_out_scores: dict[str, int | float] = dataclasses.field(default_factory=dict)
+    baseline_scores: dict[str, int | float] = dataclasses.field(default_factory=dict)
     """Of always giving the best constant answer, on the same rows."""
-    target_names: list[str]
+    target_names: list[str] = dataclasses.field(default_factory=list)
     """Empty unless the target was read from a file, like `weight_name`."""
-    weight_name: str | None
+    weight_name: str | None = None
+    split: str = ""
+    """How rows were held out, in words. Format 1 did not say."""
+    new_groups: NewGroups | None = None
+    trend: Trend | None = None
+    recall: Recall | None = None
+    expectations: Expectations | None = None
+
+    @property
+    def committees(self) -> list[Committee]:
+        return [self.committee, *([self.new_groups.committee] if self.new_groups else [])]
+
+    @property
+    def networks(self) -> list[Network]:
+        return [network for committee in self.committees for network in committee.networks]
 
     @property
     def histories(self) -> list[History]:
-        return [network.history for network in self.networks]
+        return [network.history for network in self.networks if network.history.epochs]
 
-    def raw(self, x: Array, n_jobs: int | None = None) -> Array:
-        """The raw outputs for rows of features."""
-        raw = np.empty((len(x), self.task.outputs))
-        raw[...] = self.offset
-        for network in self.networks:
-            raw += network.weight * network.predictor.many(x, n_jobs)
-        return raw
+    def raw(self, encoded: Encoded, n_jobs: int | None = None) -> Array:
+        """The outputs before the link."""
+        return self.map_raw(lambda raw: raw, encoded, n_jobs)
 
     def predict(self, data: Any, n_jobs: int | None = None) -> Array:
         """Probabilities, values or quantiles. `task.point` makes labels or single values of them."""
-        return self.task.decode(self.raw(self.inputs.transform(data), n_jobs))
+        return self.map_raw(self.task.decode, self.inputs.encode(data), n_jobs)
 
-    def evaluate(
-        self, data: Any, target: Array, weights: Array | None = None, n_jobs: int | None = None
-    ) -> dict[str, float]:
-        """The scores against a target from `task.encode`."""
-        return scores(self.task, self.raw(self._features_for(data, target), n_jobs), target, weights)
+    def map_raw(self, finish: Callable[[Array], Array], encoded: Encoded, n_jobs: int | None) -> Array:
+        """`finish` of the raw outputs, a run of rows at a time, so that memory follows the result alone."""
+        size, rows = max(16, _VALUES_A_RUN // (self.inputs.width + self.task.outputs)), len(encoded.numbers)
+        if rows <= size:
+            return finish(self._raw_of_run(encoded, n_jobs))
+        result = None
+        for start in range(0, rows, size):
+            run = finish(self._raw_of_run(take_encoded(encoded, slice(start, start + size)), n_jobs))
+            result = np.empty((rows, *run.shape[1:]), run.dtype) if result is None else result
+            result[start : start + size] = run
+        return np.asarray(result)
 
-    def importances(
-        self,
-        data: Any,
-        target: Array,
-        weights: Array | None,
-        repeats: int,
-        seed: int,
-        n_jobs: int | None = None,
-    ) -> dict[str, float]:
-        x = self._features_for(data, target)
-        return permutation_importances(
-            self.inputs,
-            x,
-            lambda x: task_loss(self.task, self.raw(x, n_jobs), target, weights),
-            repeats,
-            seed,
-        )
+    def surprises(self, encoded: Encoded) -> Iterator[tuple[str, str]]:
+        """Each column of these rows that is unlike training, and a sentence on it."""
+        if self.expectations and isinstance(self.inputs, TableInputs):
+            yield from dict(self.expectations.surprises(self.inputs.schema, encoded)).items()
 
-    def hidden_features(self, data: Any, n_jobs: int | None = None) -> Array:
+    def hidden_features(self, encoded: Encoded, n_jobs: int | None = None) -> Array:
         """The last hidden layer of the network that counts most."""
-        state = max(self.networks, key=lambda network: network.weight).state
-        if state.architecture.depth < 2:
+        deep = [network for network in self.committee.networks if network.architecture.depth > 1]
+        if not deep:
             raise ValueError("This model has no hidden layer.")
-        predictor = Predictor(state.architecture, state.parameters, "identity", state.architecture.depth - 1)
-        return predictor.many(self.inputs.transform(data), n_jobs)
+        network = max(deep, key=lambda network: network.weight)
+        architecture = network.architecture
+        predictor = Predictor(architecture, network.state.parameters, "identity", architecture.depth - 1)
+        return predictor.many(network.features(self.inputs.features_of(encoded)), n_jobs)
 
     def to_contents(self) -> container.Contents:
         tensors: dict[str, Array] = {}
         record = {
             "inputs": self.inputs.pack(tensors),
             "task": self.task.to_json(),
-            "networks": records.pack(self.networks, tensors),
-            "offset": self.offset.tolist(),
             "settings": settings_to_json(vars(self.settings)),
-            **{name: getattr(self, name) for name in _PLAIN_FIELDS},
+            **{field.name: records.pack(getattr(self, field.name), tensors) for field in _PLAIN_FIELDS},
         }
         return container.Contents(record, tensors)
 
@@ -127,36 +113,33 @@ class Model:
     def from_contents(cls, contents: container.Contents) -> Self:
         record, tensors = contents
         inputs, task = unpack_inputs(record["inputs"], tensors), task_from_json(record["task"])
-        networks = records.unpack(record["networks"], list[Network], tensors)
-        shapes = {(network.architecture.inputs, network.architecture.outputs) for network in networks}
-        if shapes != {(inputs.width, task.outputs)}:
-            raise ValueError("the networks do not fit the columns and the target")
+        kinds: dict[str, Any] = {field.name: field.type for field in _PLAIN_FIELDS if field.name in record}
+        plain = {name: records.unpack(record[name], kind, tensors) for name, kind in kinds.items()}
+        model = cls(inputs, task, settings_from_json(record["settings"]), **plain)
         task.loss.check_outputs(task.outputs)
-        offset = np.array(record["offset"], float).reshape(task.outputs)
-        weights = [network.weight for network in networks]
-        checks.require_within("A network's weight", np.r_[offset, weights], checks.FLOAT64)
-        plain = {name: records.unpack(record[name], kind, {}) for name, kind in _PLAIN_FIELDS.items()}
-        return cls(inputs, task, networks, offset, settings_from_json(record["settings"]), **plain)
+        for committee in model.committees:
+            committee.check(inputs.width, task.outputs)
+        return model
 
     def save(self, path: container.FilePath) -> None:
         container.write(path, "model", self.to_contents())
 
-    def _features_for(self, data: Any, target: Array) -> Array:
-        x = self.inputs.transform(data)
-        require_same_rows(len(x), len(target))
-        return x
+    def _raw_of_run(self, encoded: Encoded, n_jobs: int | None) -> Array:
+        within, beyond = self.trend.split(encoded) if self.trend else (encoded, 0.0)
+        x, loss = self.inputs.features_of(within), self.task.loss
+        if self.new_groups is None:
+            raw = self.committee.raw(x, loss, n_jobs)
+        else:
+            raw, is_new = (
+                np.empty((len(x), self.task.outputs)),
+                encoded.codes[:, self.new_groups.category] == 0,
+            )
+            for committee, rows in zip(self.committees, (~is_new, is_new), strict=True):
+                raw[rows] = committee.raw(x[rows], loss, n_jobs)
+        raw += beyond
+        if self.recall and isinstance(self.inputs, TableInputs):
+            self.recall.apply(self.inputs.fingerprints(encoded), raw)
+        return raw
 
 
-def permutation_importances(
-    inputs: Inputs, x: Array, loss: Callable[[Array], float], repeats: int, seed: int
-) -> dict[str, float]:
-    """How much the loss rises when each column is shuffled among the rows of `x`, largest first."""
-    rng, intact, rises = np.random.default_rng(seed), loss(x), {}
-    for name, features in inputs.groups().items():
-        original, shuffled = x[:, features], []
-        for _ in range(repeats if len(features) else 0):
-            x[:, features] = rng.permutation(original)
-            shuffled.append(loss(x))
-        x[:, features] = original
-        rises[name] = float(np.mean(shuffled or intact) - intact)
-    return dict(sorted(rises.items(), key=lambda item: -item[1]))
+_PLAIN_FIELDS = dataclasses.fields(Model)[3:]

@@ -1,6 +1,7 @@
 """The two kinds of input that a model reads: a table's columns, or images."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, Self
@@ -11,42 +12,69 @@ from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._format import records
 from thalweg._model.features import Features
-from thalweg._settings import Settings
-from thalweg.tables.schema import Schema
-from thalweg.tables.table import Table, as_table
+from thalweg._model.statistics import Statistics
+from thalweg.tables.schema import Encoded, Schema
+from thalweg.tables.table import as_table
+
+FINGERPRINT_STEPS, MOST_FINGERPRINT_STEPS = 1e5, 2**26
+"""A number enters a row's fingerprint in whole steps, of which its spread has this many."""
+
+
+def take_encoded(encoded: Encoded, rows: Array | slice) -> Encoded:
+    return Encoded(encoded.numbers[rows], encoded.codes[rows])
+
+
+def join_encoded(first: Encoded, second: Encoded) -> Encoded:
+    return Encoded(np.vstack([first.numbers, second.numbers]), np.vstack([first.codes, second.codes]))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TableInputs:
+    """A row of features is the columns' own, and then those that were learned from the target."""
+
     schema: Schema
     features: Features
-
-    @classmethod
-    def learn(
-        cls, table: Table, settings: Settings, rng: np.random.Generator, *, is_sample: bool = False
-    ) -> tuple[Self, Array]:
-        """What the training rows show, and their features."""
-        schema = Schema.learn(table, kinds=settings.column_kinds, date_order=settings.date_order)
-        encoded = schema.encode(table)
-        features = Features.learn(*encoded, rng)
-        return cls(schema.of_sample() if is_sample else schema, features), features.transform(*encoded)
+    statistics: Statistics | None = None
 
     @property
     def width(self) -> int:
-        return self.features.width
+        return self.features.width + (self.statistics.width if self.statistics else 0)
 
-    def transform(self, data: Any) -> Array:
-        return self.features.transform(*self.schema.encode(as_table(data)))
+    def encode(self, data: Any) -> Encoded:
+        return self.schema.encode(as_table(data))
 
-    def groups(self) -> dict[str, Array]:
-        """The features that come from each of the table's columns."""
-        names = np.array([*self.schema.number_sources, *self.schema.category_names, None])[
-            self.features.sources
-        ]
-        return {column.name: np.flatnonzero(names == column.name) for column in self.schema.columns}
+    transform = encode
+
+    def features_of(self, encoded: Encoded) -> Array:
+        x = self.features.transform(encoded.numbers, encoded.codes)
+        return np.hstack([x, self.statistics.transform(encoded)]) if self.statistics else x
+
+    def fingerprints(self, encoded: Encoded) -> Array:
+        """A whole number for each row, which is the same for its copies and almost surely for no other."""
+        prints, features = np.zeros(len(encoded.numbers), np.int64), self.features
+        multipliers = iter(self.fingerprint_multipliers)
+        for numbers, median, spread in zip(
+            encoded.numbers.T, features.medians, features.spreads, strict=True
+        ):
+            with np.errstate(over="ignore"):
+                steps = np.round((numbers - median) / spread * FINGERPRINT_STEPS)
+            steps = np.nan_to_num(
+                steps.clip(-MOST_FINGERPRINT_STEPS, MOST_FINGERPRINT_STEPS), nan=MOST_FINGERPRINT_STEPS + 1
+            )
+            prints += steps.astype(np.int64) * next(multipliers)
+        for codes in encoded.codes.T:
+            prints += codes.astype(np.int64) * next(multipliers)
+        return prints
+
+    @functools.cached_property
+    def fingerprint_multipliers(self) -> Array:
+        """As if at random, but by a rule of our own, as model files depend on them."""
+        count = len(self.features.medians) + len(self.features.level_counts)
+        return np.array([pow(48271, power + 3, 2**35 - 31) for power in range(count)], np.int64)
 
     def pack(self, tensors: dict[str, Array]) -> dict[str, Any]:
-        return {"schema": self.schema.to_json(), "features": records.pack(self.features, tensors)}
+        learned = {"features": self.features, "statistics": self.statistics}
+        return {"schema": self.schema.to_json(), **records.pack(learned, tensors)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,34 +85,36 @@ class ImageInputs:
     centre: float
     scale: float
 
+    def __post_init__(self) -> None:
+        checks.whole_number("An image's side", min(self.shape, default=1))
+        checks.number("scale", self.scale, positive=True)
+
     @classmethod
-    def learn(cls, images: Array) -> tuple[Self, Array]:
+    def learn(cls, images: Array) -> Self:
         sample = images[:: len(images) // 2000 + 1]
         checks.require_within("The images", sample, checks.FLOAT32)
-        inputs = cls(images.shape[1:], float(sample.mean(dtype=float)), float(sample.std(dtype=float)) or 1.0)
-        return inputs, inputs.transform(images)
+        return cls(images.shape[1:], float(sample.mean(dtype=float)), float(sample.std(dtype=float)) or 1.0)
 
     @property
     def width(self) -> int:
         return math.prod(self.shape)
 
-    def transform(self, data: Any) -> Array:
+    def encode(self, data: Any) -> Encoded:
+        """The images as rows of numbers, in their own type."""
         images = checks.as_numbers("The images", data)
         if images.shape[1:] not in (self.shape, (self.width,)):
             raise ValueError(f"This model reads images of shape {self.shape}, not {images.shape[1:]}.")
-        x = np.subtract(images.reshape(len(images), self.width), self.centre, dtype=np.float32, order="C")
+        return Encoded(images.reshape(len(images), self.width), np.empty((len(images), 0), np.int32))
+
+    transform = encode
+
+    def features_of(self, encoded: Encoded) -> Array:
+        x = np.subtract(encoded.numbers, self.centre, dtype=np.float32, order="C")
         x /= self.scale
         return np.asarray(x)
 
-    def groups(self) -> dict[str, Array]:
-        return {}
-
     def pack(self, tensors: dict[str, Array]) -> dict[str, Any]:
         return {"images": records.pack(self, tensors)}
-
-    def __post_init__(self) -> None:
-        checks.whole_number("An image's side", min(self.shape, default=1))
-        checks.number("scale", self.scale, positive=True)
 
 
 Inputs = TableInputs | ImageInputs
@@ -93,9 +123,8 @@ Inputs = TableInputs | ImageInputs
 def unpack_inputs(record: Mapping[str, Any], tensors: Mapping[str, Array]) -> Inputs:
     if "images" in record:
         return records.unpack(record["images"], ImageInputs, tensors)
-    schema, features = (
-        Schema.from_json(record["schema"]),
-        records.unpack(record["features"], Features, tensors),
-    )
+    schema = Schema.from_json(record["schema"])
+    features = records.unpack(record["features"], Features, tensors)
     features.check(len(schema.number_names), schema.level_counts)
-    return TableInputs(schema, features)
+    statistics = record.get("statistics")
+    return TableInputs(schema, features, statistics and records.unpack(statistics, Statistics, tensors))

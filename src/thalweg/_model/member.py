@@ -1,7 +1,8 @@
-"""One network of an ensemble: its shape, its starting weights and its own fit."""
+"""One network of an ensemble: the features that it reads, its shape, its starting weights and its plan."""
 
 import dataclasses
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from thalweg._engine.architecture import Architecture
 from thalweg._engine.layers.embedding import Embedding
 from thalweg._engine.predictor import Predictor
 from thalweg._engine.state import State
+from thalweg._model.design import Design
 from thalweg._model.inputs import Inputs, TableInputs
-from thalweg._model.recipe import Design
+from thalweg._model.splitting import Structure
 from thalweg._settings import Settings
 from thalweg._training.fit import Multipliers, Plan
 
@@ -23,6 +25,7 @@ _SCALE_DECAY = 4
 _LEAST_DEVIATION = 0.03
 _RETRY_SLOWDOWN = 4
 _SMALLEST_BATCH = 32
+SEASON = "(day of year)"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,21 +33,81 @@ class Member:
     number: int
     """Its random choices follow from this."""
     design: Design
-    fold: int
-    """The one that it holds out."""
+    fold: int | None
+    """The one that it holds out. With None it trains on every row."""
+    epochs: int
 
 
-def architecture_for(design: Design, inputs: Inputs, outputs: int) -> Architecture:
+class Reading(NamedTuple):
+    """Which features a design reads, by their part in an `Embedding`."""
+
+    direct: Array
+    positions: Array
+    codes: Array
+
+    @property
+    def columns(self) -> Array:
+        return np.concatenate(self)
+
+
+def reading_of(
+    design: Design, inputs: Inputs, structure: Structure, hides_group: bool, statistics: int
+) -> Reading:
+    """`statistics` is how many target statistics follow the columns' own features."""
+    none = np.empty(0, np.int64)
+    if not isinstance(inputs, TableInputs):
+        return Reading(np.arange(inputs.width), none, none)
+    features, numbers = inputs.features, len(inputs.features.medians)
+    sources, places = features.sources, np.arange(features.width)
+    ends = np.cumsum([numbers, features.direct - numbers, len(features.curved), len(features.embedded)])
+    is_bent, is_flag, is_position, is_code, is_straight = (
+        np.searchsorted(ends, places, "right") == np.arange(5)[:, None]
+    )
+    is_read = is_flag | is_straight if design.is_line else ~is_straight
+    if not design.ramps:
+        is_read &= ~is_position
+    if design.most_levels is not None:
+        is_read[is_code] &= features.level_counts[features.embedded] <= design.most_levels
+    if hides_group and structure.group_category is not None:
+        is_read &= sources != numbers + structure.group_category
+    if (view := design.time) is not None:
+        is_time = sources == structure.time_number
+        is_read[is_time & (is_bent | is_position)] &= view.detail
+        is_read[is_time & is_straight] = view.trend
+        if not view.season and (season := f"{structure.time_name} {SEASON}") in inputs.schema.number_names:
+            is_read &= sources != inputs.schema.number_names.index(season)
+    direct = np.r_[
+        places[is_read & ~is_position & ~is_code], features.width + np.arange(statistics * design.statistics)
+    ]
+    reading = Reading(direct, places[is_read & is_position], places[is_read & is_code])
+    return reading if len(direct) else reading._replace(direct=np.array([BLANK]))
+
+
+BLANK = -1
+"""Stands among a network's columns for a feature that is always 0, as it needs at least one direct one."""
+
+
+def columns_of(x: Array, columns: Array | None, out: Array | None = None) -> Array:
+    """The features that one network reads."""
+    if columns is None:
+        return x
+    taken = x.take(columns, axis=1, out=out, mode="clip")
+    if columns[0] == BLANK:
+        taken[:, 0] = 0
+    return taken
+
+
+def architecture_for(design: Design, inputs: Inputs, reading: Reading, outputs: int) -> Architecture:
     if not isinstance(inputs, TableInputs):
         return Architecture((inputs.width, *design.hidden, outputs), design.activation, blended=True)
-    features = inputs.features
+    features, ramps = inputs.features, design.ramps or ((1, 1.0),)
     embedding = Embedding(
-        features.direct,
-        len(features.curved),
+        len(reading.direct),
+        len(reading.positions),
         design.curve_width,
-        knots=math.lcm(*(count for count, _ in design.ramps)) + 1,
-        ramps=design.ramps,
-        levels=tuple(features.level_counts[features.embedded]),
+        knots=math.lcm(*(count for count, _ in ramps)) + 1,
+        ramps=ramps,
+        levels=tuple(features.level_counts[features.sources[reading.codes] - len(features.medians)]),
     )
     return Architecture((embedding.outputs, *design.hidden, outputs), design.activation, True, embedding)
 
@@ -80,15 +143,11 @@ def starting_state(
 
 
 def plan_for(
-    design: Design,
-    architecture: Architecture,
-    settings: Settings,
-    rows: int,
-    n_jobs: int | None,
-    attempt: int,
+    member: Member, architecture: Architecture, settings: Settings, rows: int, threads: int, attempt: int
 ) -> Plan:
+    design = member.design
     return Plan(
-        design.epochs,
+        member.epochs,
         settings.batch_size or int(np.clip(rows // design.batches, _SMALLEST_BATCH, design.largest_batch)),
         design.learning_rate / _RETRY_SLOWDOWN**attempt,
         optimizers.AdamW(beta2=0.95, decoupled_decay=design.decoupled_decay),
@@ -96,7 +155,7 @@ def plan_for(
         weight_decay=settings.weight_decay,
         dropout=design.dropout,
         keep_best=True,
-        n_jobs=n_jobs,
+        most_threads=threads,
         precision=settings.precision,
         averaging=0.5,
         multipliers={name: _multipliers(design, name, shape) for name, shape in architecture.shapes.items()},
@@ -110,6 +169,6 @@ def _multipliers(design: Design, name: str, shape: tuple[int, ...]) -> Multiplie
     of_embedding = {
         "scales": Multipliers(design.scale_rate, _SCALE_DECAY),
         "curves": Multipliers(design.curve_rate, design.curve_decay),
-        "levels": Multipliers(1, 1),
+        "levels": Multipliers(design.level_rate, design.level_decay),
     }
     return of_embedding.get(name, Multipliers(_BIAS_RATE, 0))

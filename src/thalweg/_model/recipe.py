@@ -1,4 +1,4 @@
-"""The default recipe: what kinds of network train, how many, and for how long.
+"""The default recipe: which designs of member are tried, how many stay, and how long they may train.
 
 Scaling, the starting weights and the per-layer rates follow RealMLP (Holzmüller, Grinsztajn and
 Steinwart); the piecewise-linear curves follow Gorishniy, Rubachev and Babenko.
@@ -8,43 +8,15 @@ import dataclasses
 import math
 from dataclasses import dataclass
 
+from thalweg._model.design import Design
+from thalweg._model.inputs import Inputs, TableInputs
+from thalweg._model.task import Task
 from thalweg._settings import Settings
 from thalweg.losses import Loss
 
-
-@dataclass(frozen=True)
-class Design:
-    """The shape and training of a kind of member."""
-
-    hidden: tuple[int, ...]
-    activation: str
-    epochs: int
-    learning_rate: float
-    """Weights step at this over the square root of their layer's inputs."""
-    dropout: float
-    decoupled_decay: float
-    """This and dropout fade to nothing over the second half of training."""
-    label_smoothing: float
-    batches: int = 24
-    """In an epoch, as far as the bounds on a batch allow."""
-    largest_batch: int = 128
-    value_rate: float = 1.0
-    """The learning rate is this many times larger for values than for classes."""
-    ramps: tuple[tuple[int, float], ...] = ()
-    curve_width: int = 3
-    curve_start: float = 0.1
-    """The standard deviation of the ramps' first heights."""
-    curve_rate: float = 0.05
-    curve_decay: float = 1.0
-    scale_rate: float = 1.0
-
-
-# The two err in opposite ways, and held-out rows decide between them. They were picked together from
-# random settings, on the tables that benchmarks/datasets.py lists as NINE and TUNING.
 SMOOTH = Design(
-    hidden=(128, 128),
-    activation="gelu",
-    epochs=32,
+    "smooth",
+    (128, 128),
     learning_rate=0.1,
     value_rate=1.2,
     dropout=0.03,
@@ -54,9 +26,8 @@ SMOOTH = Design(
 )
 """Lightly regularised, with gentle curves: for targets that vary smoothly with many columns."""
 STEPPED = Design(
-    hidden=(96, 96, 96),
-    activation="gelu",
-    epochs=32,
+    "stepped",
+    (96, 96, 96),
     learning_rate=0.25,
     value_rate=1.6,
     dropout=0.05,
@@ -72,51 +43,115 @@ STEPPED = Design(
     scale_rate=12,
 )
 """Strong decay silences idle columns, and fine curves find thresholds, as trees do."""
-TABLE_DESIGNS = (SMOOTH, STEPPED)
-IMAGE_DESIGN = Design((256, 128), "gelu", 20, 0.04, dropout=0.15, decoupled_decay=0.02, label_smoothing=0.05)
+COUNTING = dataclasses.replace(
+    STEPPED, name="counting", statistics=True, label_smoothing=0.0, most_levels=100
+)
+LINE = Design("line", (), statistics=True, is_line=True)
+IMAGE = Design(
+    "image",
+    (256, 128),
+    epochs=20,
+    learning_rate=0.04,
+    dropout=0.15,
+    decoupled_decay=0.02,
+    label_smoothing=0.05,
+)
+
 _FOLDS = 5
 _ROWS_AT_FULL_EFFORT = 25_000
-_ROWS_TO_VALIDATE = 5000
+_MOST_ROWS_FOR_A_LINE, _MOST_COMPONENTS, _MOST_LINE_OUTPUTS = 2000, 400, 20
+_MOST_CURVES = 1000
+_MOST_FIRST_WEIGHTS, _LEAST_WIDTH = 2**20, 16
+_NETWORK_SETTINGS = ("activation", "epochs", "learning_rate", "dropout", "label_smoothing")
+_SHAPE_SETTINGS = ("hidden", "width", "depth", "members", "batch_size")
+
+
+@dataclass(frozen=True)
+class Effort:
+    designs: tuple[Design, ...]
+    most_designs: int
+    rounds: int
+    longest: int
+    most_lengthened: int
+    trial_rows: int
+
+
+EFFORTS = {"standard": Effort((SMOOTH, STEPPED, COUNTING), 3, _FOLDS, 9, 2, 3000)}
 
 
 @dataclass(frozen=True)
 class Recipe:
     designs: tuple[Design, ...]
-    members: int
-    """Member i has design i mod the number of designs, and each round of designs holds out the next fold."""
-    folds: int
+    most_designs: int
+    """How many of them may stay after the trials."""
+    rounds: int
+    """The members of each design that stays."""
+    members: int | None
+    """If the user gave it, there are no trials: the designs take turns."""
+    longest: int
+    """The most epochs that trials may lengthen a design to."""
+    most_lengthened: int
+    trial_rows: int
+    """Trials run on as many folds as hold out so many rows."""
 
 
-def choose_recipe(settings: Settings, rows: int, *, images: bool, loss: Loss) -> Recipe:
+def wants_line(settings: Settings, task: Task, rows: int, inputs: TableInputs) -> bool:
+    """A setting that the user gives applies to every member, and none of these could apply to a line."""
+    is_free = all(getattr(settings, name) is None for name in _NETWORK_SETTINGS + _SHAPE_SETTINGS)
+    is_small = rows <= _MOST_ROWS_FOR_A_LINE and min(rows, inputs.features.direct) <= _MOST_COMPONENTS
+    is_simple = task.loss.finds_mean and task.outputs <= _MOST_LINE_OUTPUTS
+    return is_free and is_small and is_simple and not settings.weight_decay
+
+
+def choose_recipe(settings: Settings, task: Task, rows: int, inputs: Inputs) -> Recipe:
+    effort = EFFORTS["standard"]
+    if not isinstance(inputs, TableInputs):
+        return Recipe((_adapt(IMAGE, settings, 1.0, task.loss),), 1, 1, settings.members, 0, 0, 0)
     # More rows need fewer passes, and leave less for an ensemble to average away.
-    effort = 1.0 if images else min(1.0, math.sqrt(_ROWS_AT_FULL_EFFORT / rows))
-    designs = (IMAGE_DESIGN,) if images else TABLE_DESIGNS
-    members = settings.members or (1 if images else len(designs) * max(1, round(_FOLDS * effort)))
-    rounds = math.ceil(members / len(designs))
-    folds = min(rows, max(_FOLDS, min(rounds, 10), min(rows // _ROWS_TO_VALIDATE, 20)))
+    share = min(1.0, math.sqrt(_ROWS_AT_FULL_EFFORT / rows))
+    designs = [_adapt(_narrowed(design, inputs), settings, share, task.loss) for design in effort.designs]
+    longest = 0 if settings.epochs else designs[0].epochs * effort.longest
+    if len(inputs.features.straight) == len(inputs.features.medians) and wants_line(
+        settings, task, rows, inputs
+    ):
+        designs.append(LINE)
+    rounds = max(1, round(effort.rounds * share))
     return Recipe(
-        tuple(_adapt(design, settings, effort, loss) for design in designs[:members]), members, folds
+        tuple(designs),
+        effort.most_designs,
+        rounds,
+        settings.members,
+        longest,
+        effort.most_lengthened,
+        effort.trial_rows,
     )
 
 
-def _adapt(design: Design, settings: Settings, effort: float, loss: Loss) -> Design:
+def _narrowed(design: Design, inputs: TableInputs) -> Design:
+    """A very wide table would give the first layer far more weights than its rows could train."""
+    if len(inputs.features.curved) <= _MOST_CURVES:
+        return design
+    first = max(_LEAST_WIDTH, min(design.hidden[0], _MOST_FIRST_WEIGHTS // inputs.features.direct))
+    return dataclasses.replace(design, ramps=(), hidden=(first, *design.hidden[1:]))
+
+
+def _adapt(design: Design, settings: Settings, share: float, loss: Loss) -> Design:
     rate_factor = 1 if loss.predicts_classes else design.value_rate * loss.learning_rate_factor
     scaled = dataclasses.replace(
         design,
         hidden=_hidden_layers(design, settings),
-        epochs=max(4, round(design.epochs * effort)),
+        epochs=max(4, round(design.epochs * share)),
         learning_rate=design.learning_rate * rate_factor,
-        decoupled_decay=design.decoupled_decay * effort,
+        decoupled_decay=design.decoupled_decay * share,
     )
-    names = ("activation", "epochs", "learning_rate", "dropout", "label_smoothing")
-    given = {name: getattr(settings, name) for name in names}
+    given = {name: getattr(settings, name) for name in _NETWORK_SETTINGS}
     return dataclasses.replace(scaled, **{name: value for name, value in given.items() if value is not None})
 
 
 def _hidden_layers(design: Design, settings: Settings) -> tuple[int, ...]:
     if settings.hidden is not None:
         return tuple(settings.hidden)
-    depth = len(design.hidden) if settings.depth is None else settings.depth
     if settings.width is None and settings.depth is None:
         return design.hidden
+    depth = len(design.hidden) if settings.depth is None else settings.depth
     return (settings.width or design.hidden[0],) * depth

@@ -1,4 +1,4 @@
-"""Training members side by side, within the time there is."""
+"""Training members side by side, in stages, within the time there is."""
 
 import concurrent.futures
 import contextlib
@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from thalweg._engine.state import State
-from thalweg._engine.threads import started_pool
+from thalweg._engine import threads
 from thalweg._model.checkpoint import Checkpoint
+from thalweg._model.judge import Judge
 from thalweg._model.member import Member
 from thalweg._training.fit import Fit
-from thalweg._training.history import Epoch, History
+from thalweg._training.history import Epoch
 
 _RETRIES = 3
 _LEAST_EPOCHS_IN_A_HURRY = 8
@@ -22,91 +22,135 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 class Status(NamedTuple):
     done: float
     """From 0 to 1."""
-    latest: Epoch | None
+    networks: int
+    """How many have finished."""
+    lowest_loss: float | None
+    """The lowest validation loss of any network so far. The latest would jump about, as members differ."""
 
 
-class Trained(NamedTuple):
-    member: Member
-    state: State
-    history: History
+class Share(NamedTuple):
+    """What a member gets of the machine."""
+
+    threads: int
+    side_by_side: int
+
+
+class Stage(NamedTuple):
+    members: Sequence[Member]
+    start: Callable[[Member, int, Share], tuple[Fit, Judge | None]]
+    """Makes the fit of a member's first attempt, or of a later and slower one."""
+    keep: Callable[[Member, Fit, Judge | None], None]
+    """Is given each fit that has ended, even if it was cut short."""
+    is_needed: bool
+    """Its first member trains even if the time is up."""
+
+
+def share_cores(cores: int, members: int) -> list[int]:
+    """The threads of each member, so that no core idles: also in a last wave of fewer members than cores."""
+    full_waves, left = divmod(members, cores)
+    return [1] * (full_waves * cores) + [cores // left + (place < cores % left) for place in range(left)]
 
 
 class Scheduler:
-    """`start(member, attempt)` makes a member's fit. What has been trained outlives an interruption."""
-
     def __init__(
         self,
-        start: Callable[[Member, int], Fit],
-        workers: int,
+        cores: int,
+        seconds: float,
         may_retry: bool,
         checkpoint: Checkpoint | None,
+        report: Callable[[Status], None] | None,
     ) -> None:
-        self._start, self._workers, self._checkpoint = start, workers, checkpoint
+        """`report` is called from the thread that calls `run`, several times a second."""
+        self._cores, self._checkpoint, self._report = cores, checkpoint, report
         self._retries = _RETRIES if may_retry else 0
-        self.trained: dict[int, Trained] = {}
+        self._began, self._seconds = time.monotonic(), seconds
         self._running: dict[int, Fit] = {}
-        self._deadline, self._seconds_an_epoch, self._is_cancelled = math.inf, 0.0, False
-        self._latest: Epoch | None = None
+        self._stage_end, self._seconds_an_epoch, self._is_cancelled = math.inf, 0.0, False
+        self._done, self._finished, self._lowest_loss = 0.0, 0, math.inf
 
-    def run(self, members: Sequence[Member], seconds: float, report: Callable[[Status], None] | None) -> None:
-        """Train them. `report` is called from this thread, several times a second."""
-        self._deadline = time.monotonic() + seconds
-        with started_pool(self._workers) as pool:
+    @property
+    def time_spent(self) -> float:
+        """As a share of the time limit."""
+        return (time.monotonic() - self._began) / self._seconds
+
+    def run(self, stage: Stage, share: float) -> None:
+        """Train the stage's members in this share of the time, and of the progress, that is left."""
+        count, now = len(stage.members), time.monotonic()
+        self._stage_end = now + share * (self._began + self._seconds - now)
+        workers, progress = min(count, self._cores), share * (1 - self._done)
+        with threads.started_pool(max(1, workers)) as pool:
             try:
-                waiting = {pool.submit(self._train, member, len(members)) for member in members}
+                shares = (Share(each, workers) for each in share_cores(self._cores, count))
+                waiting = {pool.submit(self._train, stage, place, each) for place, each in enumerate(shares)}
                 while waiting:
-                    done, waiting = concurrent.futures.wait(
+                    ended, waiting = concurrent.futures.wait(
                         waiting, _SECONDS_BETWEEN_REPORTS, "FIRST_EXCEPTION"
                     )
-                    for future in done:
+                    for future in ended:
                         future.result()
-                    if report:
-                        report(self._status(len(members)))
-            finally:
+                    trained = count - len(waiting) + sum(fit.done for fit in list(self._running.values()))
+                    self._tell(self._done + progress * min(1, trained / count))
+            except BaseException:
                 self._is_cancelled = True
                 for fit in list(self._running.values()):
                     fit.cancel()
+                raise
+        self._done += progress
 
-    def _train(self, member: Member, count: int) -> None:
+    def close(self) -> None:
+        self._tell(1.0)
+
+    def _tell(self, done: float) -> None:
+        if self._report:
+            self._report(
+                Status(done, self._finished, self._lowest_loss if self._lowest_loss < math.inf else None)
+            )
+
+    def _train(self, stage: Stage, place: int, share: Share) -> None:
         for attempt in range(self._retries):
             with contextlib.suppress(ArithmeticError):
-                return self._attempt(member, count, attempt)
-        return self._attempt(member, count, self._retries)
+                return self._attempt(stage, place, share, attempt)
+        return self._attempt(stage, place, share, self._retries)
 
-    def _attempt(self, member: Member, count: int, attempt: int) -> None:
-        number, name, began = member.number, f"{member.number}.{attempt}", time.monotonic()
-        needed = _LEAST_EPOCHS_IN_A_HURRY * self._seconds_an_epoch if number >= self._workers else 0
-        if number and (self._is_cancelled or began + needed > self._deadline):
+    def _attempt(self, stage: Stage, place: int, share: Share, attempt: int) -> None:
+        member, began = stage.members[place], time.monotonic()
+        needed = _LEAST_EPOCHS_IN_A_HURRY * self._seconds_an_epoch if place >= share.side_by_side else 0
+        if (self._is_cancelled or began + needed > self._stage_end) and (place or not stage.is_needed):
             return
-        fair_end = began + (self._deadline - began) / math.ceil((count - number) / self._workers)
-        self._running[number] = fit = self._start(member, attempt)
-        fit.stop_at(self._deadline)
+        waves_left = math.ceil((len(stage.members) - place) / share.side_by_side)
+        fair_end, name = began + (self._stage_end - began) / waves_left, f"{member.number}.{attempt}"
+        fit, judge = stage.start(member, attempt, share)
+        self._running[member.number] = fit
+        fit.stop_at(self._began + self._seconds)
         if self._is_cancelled:
             fit.cancel()
         if self._checkpoint:
-            self._checkpoint.restore(name, fit)
+            self._checkpoint.restore(name, fit, judge)
         resumed_at = len(fit.history)
 
         def after_epoch(epoch: Epoch) -> None:
-            self._latest = epoch
+            if epoch.validation_loss is not None:
+                self._lowest_loss = min(self._lowest_loss, epoch.validation_loss)
             self._seconds_an_epoch = (time.monotonic() - began) / (epoch.number - resumed_at)
             if fair_end < math.inf and fit.history.stopped == "running":
                 self._squeeze(fit, fair_end)
             if self._checkpoint:
-                self._checkpoint.note(name, fit)
+                self._checkpoint.note(name, fit, judge)
 
-        fit.run(after_epoch)
-        fit.state.forget_optimizer()
-        self.trained[number] = Trained(member, fit.state, fit.history)
-        del self._running[number]
+        try:
+            fit.run(after_epoch)
+        except BaseException as error:
+            if not isinstance(error, ArithmeticError) and fit.history.best_epoch:
+                stage.keep(member, fit, judge)  # A lost cluster must not cost what has been learned.
+            raise
+        finally:
+            del self._running[member.number]
+        stage.keep(member, fit, judge)
+        self._finished += 1
 
     def _squeeze(self, fit: Fit, fair_end: float) -> None:
         """A schedule squeezed into the time there is ends far better than one cut off."""
         done, now = len(fit.history), time.monotonic()
         fair = max(done + (fair_end - now) / self._seconds_an_epoch, _LEAST_EPOCHS_IN_A_HURRY)
-        possible = done + (self._deadline - now) / self._seconds_an_epoch
+        possible = done + (self._began + self._seconds - now) / self._seconds_an_epoch
         fit.plan_epochs(int(max(done + 1, min(fit.plan.epochs, fair, possible))))
-
-    def _status(self, count: int) -> Status:
-        running = sum(len(fit.history) / fit.history.planned_epochs for fit in list(self._running.values()))
-        return Status(min(1, (len(self.trained) + running) / count), self._latest)

@@ -1,6 +1,7 @@
 """A fit in plain Python: epochs, validation, stopping and keeping the best weights."""
 
 import copy
+import functools
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -63,6 +64,7 @@ class Plan:
     keep_best: bool = False
     time_limit: float | None = None
     n_jobs: int | None = None
+    most_threads: int | None = None
     precision: str | None = None
     averaging: float = 0.0
     """Validate and keep a running mean of the epochs' weights, of which each epoch leaves this share."""
@@ -92,6 +94,7 @@ def trainer_for(state: State, loss: Loss, plan: Plan, examples: Examples) -> Tra
         plan.optimizer,
         min(int(plan.batch_size), len(examples)),
         n_jobs=plan.n_jobs,
+        most_threads=plan.most_threads,
         precision=plan.precision,
         sparse=isinstance(examples.x, SparseRows),
     )
@@ -139,6 +142,7 @@ class Fit:
     """One run of training on checked examples. It changes `state` in place.
 
     With a `feed` of other rows, `examples` is a sample of them, by which divergence is judged.
+    A `judge` gives the validation loss of some weights, in place of `validation`.
     """
 
     def __init__(
@@ -149,11 +153,14 @@ class Fit:
         examples: Examples,
         validation: Examples | None,
         feed: Feed | None = None,
+        judge: Callable[[State], float] | None = None,
     ) -> None:
         self.state, self.loss, self.plan, self.history = state, loss, plan, History(int(plan.epochs))
         self._examples, self._feed = examples, feed or Feed()
         self._averaged = state.copy() if plan.averaging else state
-        self._meter = validation and validation_meter(self._averaged, loss, validation, plan.n_jobs)
+        self._meter: Callable[[], float] | None = judge and functools.partial(judge, self._averaged)
+        if validation:
+            self._meter = validation_meter(self._averaged, loss, validation, plan.n_jobs)
         self.trainer = trainer_for(state, loss, plan, examples)
         self._first_step = state.steps
         self.plan_epochs(int(plan.epochs))
@@ -161,12 +168,16 @@ class Fit:
         """The state to fall back on: the best epoch's if that is being kept, or else the first."""
         self._tolerated, self._began = _RUNAWAY, time.monotonic()
         self._deadline = self._began + (plan.time_limit or math.inf)
-        self.is_cancelled = False
 
     @property
     def done(self) -> float:
         """The share of the planned epochs that have ended."""
         return len(self.history) / self.history.planned_epochs
+
+    @property
+    def must_stop(self) -> bool:
+        """It was cancelled, or its time is up."""
+        return time.monotonic() >= self._deadline
 
     def plan_epochs(self, epochs: int) -> None:
         """Stretch the schedule over this many epochs, counted from the start of the fit."""
@@ -179,7 +190,7 @@ class Fit:
 
     def cancel(self) -> None:
         """End the fit at its next pause. Any thread may call this."""
-        self.is_cancelled = True
+        self._deadline = -math.inf
 
     def snapshot(self) -> Snapshot:
         history, kept = copy.deepcopy(self.history), self._kept.copy()
@@ -221,7 +232,7 @@ class Fit:
         for progress in self._feed.epoch(self, state.epochs - 1, first_step):
             state.steps = first_step + progress.steps
             self._check(progress.loss, progress.penalty)
-            if out_of_time := self.is_cancelled or time.monotonic() >= self._deadline:
+            if out_of_time := self.must_stop:
                 break
         number = len(history.epochs) + 1
         is_last = number >= history.planned_epochs and progress.steps == self._feed.batches(self)
@@ -234,6 +245,11 @@ class Fit:
             left = plan.averaging ** max(1, _EPOCHS_TO_AVERAGE_IN_FULL / history.planned_epochs)
             self._averaged.parameters += (1 - left) * (state.parameters - self._averaged.parameters)
         validation_loss = self._validate(number) if self._meter else None
+        if (
+            plan.keep_best and not self._meter
+        ):  # With nothing to judge by, the latest epoch counts as the best.
+            self._kept.take(self._averaged)
+            history.best_epoch = number
         seconds = time.monotonic() - self._began
         history.epochs.append(Epoch(number, progress.loss, progress.penalty, validation_loss, seconds))
         if is_last:
@@ -282,7 +298,7 @@ class Fit:
         )
 
     def _measure(self, state: State) -> float:
-        return LossMeter(state, self.loss, self._examples, self.plan.n_jobs)()
+        return LossMeter(state, self.loss, self._examples, self.plan.most_threads or self.plan.n_jobs)()
 
     def _divergence(self, symptom: str) -> DivergenceError:
         best = self.plan.keep_best and self.history.best_epoch

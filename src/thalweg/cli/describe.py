@@ -1,5 +1,6 @@
 """A model's task, columns and scores in words."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ from thalweg.network import FNN
 from thalweg.tables.table import quoted
 
 _MOST_COLUMNS_IN_BRIEF = 30
+_LINE_WIDTH = 100
+_MOST_SCORE_LINES = 40
 _NO_GAIN = 0.98
 _IN_THE_TARGETS_UNIT = ("mse", "rmse", "mae", "pinball")
 
@@ -29,6 +32,7 @@ def facts(model: FNN | Model) -> dict[str, Any]:
         "networks": [list(architecture.sizes) for architecture in saved.architectures],
         "parameters": saved.parameter_count,
         "held_out": model.held_out_scores if isinstance(model, Model) else None,
+        "split": model.split if isinstance(model, Model) else None,
         "baseline": model.baseline_scores if isinstance(model, Model) else None,
     }
 
@@ -57,7 +61,7 @@ def held_out_lines(model: Model) -> list[str]:
     errors = model.held_out_scores.keys() & {"cross_entropy", *_IN_THE_TARGETS_UNIT}
     if all(model.held_out_scores[name] >= _NO_GAIN * model.baseline_scores[name] for name in errors):
         lines.append(f"The model does hardly better, if at all, than always giving {constant}.")
-    return lines
+    return [*lines, *textwrap.wrap(model.split, _LINE_WIDTH)]
 
 
 def score_lines(columns: Mapping[str, Mapping[str, float]]) -> list[str]:
@@ -66,10 +70,15 @@ def score_lines(columns: Mapping[str, Mapping[str, float]]) -> list[str]:
     rows = [
         [name, *(_number(name, each[name]) for each in (first, *others))] for name in first if name != "rows"
     ]
+    rows = rows[:_MOST_SCORE_LINES]
     return aligned([["", *columns], *rows] if others else rows, numbers=True)
 
 
 def _number(measure: str, value: float) -> str:
     if 1000 <= abs(value) < 1e15:
         return f"{value:,.0f}"
-    return f"{value:.4g}" if measure in _IN_THE_TARGETS_UNIT or abs(value) >= 1000 else f"{value:z.4f}"
+    return (
+        f"{value:.4g}"
+        if measure.partition("[")[0] in _IN_THE_TARGETS_UNIT or abs(value) >= 1000
+        else f"{value:z.4f}"
+    )

@@ -20,12 +20,10 @@ class _Clock:
         self._first: tuple[float, float] | None = None
 
     def describe(self, status: Status) -> str:
-        epoch, now = status.latest, time.monotonic()
-        if epoch is None:
-            return "first epoch (the first run also compiles)"
-        parts = [f"loss {epoch.loss:.4f}", f"validation {epoch.validation_loss:.4f}"]
-        if epoch.penalty:
-            parts.insert(1, f"penalty {epoch.penalty:.4f}")
+        now = time.monotonic()
+        if status.lowest_loss is None:
+            return "first epoch"
+        parts = [f"{status.networks} networks trained", f"best validation loss {status.lowest_loss:.4f}"]
         began, done = self._first = self._first or (now, status.done)
         if done < status.done < 1:
             left = min((now - began) / (status.done - done) * (1 - status.done), self._deadline - now)
@@ -62,7 +60,11 @@ def _lines(clock: _Clock) -> Iterator[Callable[[Status], None]]:
     def report(status: Status) -> None:
         nonlocal due
         description = clock.describe(status)
-        if status.latest and due < float("inf") and (time.monotonic() >= due or status.done == 1):
+        if (
+            status.lowest_loss is not None
+            and due < float("inf")
+            and (time.monotonic() >= due or status.done == 1)
+        ):
             say(f"{status.done:4.0%} {description}")
             due = float("inf") if status.done == 1 else time.monotonic() + _SECONDS_BETWEEN_LINES
 

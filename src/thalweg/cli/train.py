@@ -45,7 +45,7 @@ def train(request: Request, settings: Settings) -> None:
     if request.report:
         importlib.import_module("thalweg.report")  # A missing extra should stop the run now, not after it.
 
-    roles = Roles(request.target or [], request.weight)
+    roles = Roles(request.target or [], request.weight, reading=request.reading)
     with open_backend(request, roles, settings) as backend:
         problem = _prepare(request, settings, roles, backend)
         checkpoint = _checkpoint(request, destination.checkpoint, problem)
@@ -79,10 +79,12 @@ def _prepare(request: Request, settings: Settings, roles: Roles, backend: Backen
     _check_kinds(settings, training)
     classifies = _classifies(request, settings, training)
     problem = prepare(backend, settings, checks.seed(settings.random_state), classifies, validation)
-    rows = backend.rows if backend.is_sampled else len(problem.training.x)
+    rows = backend.rows if backend.is_sampled else problem.training_rows
     say(f"Training on {rows:,} rows of {source_name(request.data)}")
     say(describe.task_line(problem.task, problem.target_names))
     say(*describe.input_lines(problem.inputs, brief=True))
+    for notice in [*problem.notices, *(f"Warning: {each}" for each in problem.suspicions)]:
+        say(notice)
     return problem
 
 
@@ -116,7 +118,7 @@ def _checkpoint(request: Request, path: Path | None, problem: Problem) -> Checkp
     if path is None:
         return None
     exists = path.exists()
-    checkpoint = Checkpoint(path, problem, request.checkpoint_every, resume=request.resume and exists)
+    checkpoint = Checkpoint(path, problem, request.checkpoint_every, say, resume=request.resume and exists)
     if request.resume:
         say(f"Resuming from {path}" if exists else f"There is no {path}, so training starts afresh.")
     elif exists:

@@ -31,27 +31,27 @@ class OnCluster(Surveyed):
     def __init__(self, data: Paths, source: Source, client: Client) -> None:
         self._client = client
         self._submit = functools.partial(client.submit, pure=False)
-        partitions, title = find_partitions(self._client, data)
+        partitions, title = find_partitions(self._client, data, source.reading)
         samples = [self._submit(_sample, source, each, number) for number, each in enumerate(partitions)]
         while len(samples) > 1:
             samples = [
                 self._submit(Sample.merge, source, *samples[start : start + _SAMPLES_A_MERGE])
                 for start in range(0, len(samples), _SAMPLES_A_MERGE)
             ]
-        super().__init__(source, partitions, require_enough(samples[0].result(), source, title))
+        super().__init__(partitions, require_enough(samples[0].result(), source, title))
 
     @contextlib.contextmanager
     def feeding(self, problem: Problem) -> Iterator[Feeder]:
-        encoding, homes = self.encoding(problem), slots(self._client)
+        encoding, homes = Encoding.of(self.source, problem), slots(self._client)
         shared = self._submit(_same, encoding)
         blocks = self._mix(self.partitions, shared, homes)
         try:
             summaries = self._client.gather([self._submit(_summary, shared, block) for block in blocks])
             sizes, tallies = zip(*summaries, strict=True)
-            if sum(sizes) != self.training_rows:
+            if sum(sizes) != self.rows:
                 raise changed_error()
-            weighting = encoding.weighting(np.sum(tallies, axis=0), sum(sizes), problem.settings.class_weight)
-            yield Blocks(self._client, blocks, sizes, weighting, len(homes))
+            decoding = encoding.decoding(np.sum(tallies, axis=0), sum(sizes), problem.settings.class_weight)
+            yield Blocks(self._client, blocks, sizes, decoding, len(homes))
         finally:
             for future in [shared, *blocks]:
                 future.release()

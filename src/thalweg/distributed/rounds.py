@@ -15,12 +15,12 @@ import numpy as np
 from thalweg._base.checks import Array
 from thalweg._engine.state import State
 from thalweg._engine.trainer import Progress
-from thalweg._model.backend import Feeder
+from thalweg._model.backend import Feeder, Portion
 from thalweg._training.fit import Feed, Fit, Plan, anneal, trainer_for
 from thalweg.distributed.connection import Client, Future
 from thalweg.losses import Loss
 from thalweg.streaming.local import combined
-from thalweg.streaming.records import as_examples
+from thalweg.streaming.records import Decoding
 
 STEPS_A_ROUND = 1000
 LEAST_STEPS_A_LANE = 10_000  # Averaging takes noise away, but cannot make up for too few steps.
@@ -37,17 +37,17 @@ class Blocks(Feeder):
         client: Client,
         futures: Sequence[Future],
         sizes: Sequence[int],
-        weighting: Array | None,
+        decoding: Decoding,
         slots: int,
     ) -> None:
         super().__init__(sum(sizes))
         self.client, self.futures, self.sizes = client, futures, sizes
-        self.weighting, self.slots = weighting, slots
+        self.decoding, self.slots = decoding, slots
 
-    def feed(self, number: int, steps: int, side_by_side: int) -> Feed:
+    def feed(self, portion: Portion, number: int, steps: int, side_by_side: int) -> Feed:
         """Members share the slots out between them. One that gets a single slot needs no averaging."""
         lanes = max(1, min(self.slots // side_by_side, steps // LEAST_STEPS_A_LANE))
-        return _Rounds(self, lanes, number * lanes)
+        return _Rounds(self, portion, lanes, number * lanes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,8 @@ class _Lane:
     state: State
     loss: Loss
     plan: Plan
-    weighting: Array | None
+    decoding: Decoding
+    portion: Portion
     done: float
     first_step: int
     planned_steps: int
@@ -65,7 +66,9 @@ class _Lane:
     def run(self, block: Array, start: int, end: int, seed: int) -> tuple[State, Progress]:
         state, plan = self.state.copy(), dataclasses.replace(self.plan, n_jobs=1)
         state.seed = seed
-        examples = as_examples(block[start:end], self.weighting, state.architecture, self.loss)
+        examples = self.decoding.examples(block[start:end], self.portion, state.architecture, self.loss)
+        if not len(examples):
+            return state, Progress(0, 0, 0.0, 0.0)
         trainer = trainer_for(state, self.loss, plan, examples)
         anneal(trainer, plan, self.done)
         trainer.set_schedule(plan.schedule, plan.learning_rate, 0, self.planned_steps)
@@ -76,6 +79,7 @@ class _Lane:
 @dataclass(frozen=True, eq=False)
 class _Rounds(Feed):
     blocks: Blocks
+    portion: Portion
     lanes: int
     first_block: int
     """Members start at different blocks, and so in different slots."""
@@ -86,7 +90,7 @@ class _Rounds(Feed):
     def epoch(self, fit: Fit, number: int, first_step: int) -> Iterator[Progress]:
         client, steps = self.blocks.client, self._steps_a_round(fit)
         rng = np.random.default_rng([fit.state.seed, number])
-        settings = (fit.loss, fit.plan, self.blocks.weighting, fit.done)
+        settings = (fit.loss, fit.plan, self.blocks.decoding, self.portion, fit.done)
         planned_steps = fit.history.planned_epochs * self.batches(fit)
         so_far = Progress(0, 0, 0.0, 0.0)
         for slices in self._rounds(fit, rng):
@@ -96,10 +100,11 @@ class _Rounds(Feed):
                 for block, start, end in slices
             ]
             while not _are_done(futures):
-                if fit.is_cancelled:  # Ctrl-C must be heard even when no worker is left.
+                if fit.must_stop:  # Ctrl-C and the time limit must be heard even when no worker is left.
                     yield so_far
             states, progresses = zip(*client.gather(futures), strict=True)
-            _average(fit.state, states, [progress.rows for progress in progresses])
+            if any(rows := [progress.rows for progress in progresses]):
+                _average(fit.state, states, rows)
             so_far = combined(so_far, functools.reduce(combined, progresses)._replace(steps=steps))
             yield so_far
 

@@ -2,13 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs
 from thalweg.export import networks, outputs
 from thalweg.export.graph import Graph
-from thalweg.export.inputs import image_features, table_features
+from thalweg.export.model import model_raw
 from thalweg.network import FNN
 
 __all__ = ["to_onnx"]
@@ -40,7 +37,7 @@ def to_onnx(model: Any) -> bytes:
     if isinstance(fitted, FNN):
         _add_network(graph, fitted)
     elif isinstance(fitted, Model):
-        _add_model(graph, fitted)
+        outputs.add_predictions(model_raw(graph, fitted), fitted.task)
     else:
         raise TypeError(
             f"Export needs an FNN, or a Classifier or Regressor that has been fitted; got {model!r:.80}."
@@ -56,13 +53,3 @@ def _add_network(graph: Graph, net: FNN) -> None:
     }
     x = graph.input("x", net.dtype, [net.architecture.inputs])
     outputs.add_inference(networks.raw(net.architecture, arrays, x), net.objective, net.architecture.outputs)
-
-
-def _add_model(graph: Graph, model: Model) -> None:
-    inputs = model.inputs
-    x = table_features(graph, inputs) if isinstance(inputs, TableInputs) else image_features(graph, inputs)
-    raw = graph.constant(model.offset, np.float64)
-    for network in model.networks:
-        arrays = network.architecture.views(network.state.parameters)
-        raw = raw + networks.raw(network.architecture, arrays, x).cast(np.float64) * network.weight
-    outputs.add_predictions(raw, model.task)

@@ -1,12 +1,22 @@
 """The encoding of a table's columns, or of images, as ONNX nodes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model.features import FAR, SOFT_LIMIT, Features
+from thalweg._model.features import FAR, SOFT_LIMIT, STRAIGHT_LIMIT, Features
 from thalweg._model.inputs import ImageInputs, TableInputs
+from thalweg._model.statistics import Statistics
 from thalweg.export.graph import Graph, Value, side_by_side
 from thalweg.tables._columns.category import UNSEEN
+
+
+class Cells(NamedTuple):
+    """An `Encoded` table, with a matrix of one column for each of its columns."""
+
+    numbers: list[Value]
+    codes: list[Value]
 
 
 def _span(values: Value, edges: Array) -> Value:
@@ -24,12 +34,18 @@ def _span(values: Value, edges: Array) -> Value:
     return span
 
 
+def place_in(known: Array, values: Value) -> Value:
+    """As the function of that name for arrays."""
+    span = _span(values, np.r_[known, known[-1]][None])
+    return (span + 1) * span.pick(known, values.dtype).apply("Equal", values, gives=bool).cast(np.int64)
+
+
 def image_features(graph: Graph, inputs: ImageInputs) -> Value:
     return (graph.input("x", np.float32, inputs.shape).apply("Flatten") - inputs.centre) / inputs.scale
 
 
-def table_features(graph: Graph, inputs: TableInputs) -> Value:
-    """What `TableInputs.transform` gives, from one input for each column in use."""
+def table_cells(graph: Graph, inputs: TableInputs) -> Cells:
+    """What `TableInputs.encode` gives, from one input for each column in use."""
     features, used = inputs.features, inputs.schema.used
     if not used:
         raise ValueError("This model uses none of its columns, so an ONNX file would have no input.")
@@ -40,30 +56,58 @@ def table_features(graph: Graph, inputs: TableInputs) -> Value:
         parts[column.fills] += column.export(cells.reshape_rows(1))
     # The first format of model files also lists levels that were too rare to learn.
     pairs = zip(parts["codes"], features.level_counts.tolist(), strict=True)
-    numbers, codes = parts["numbers"], [code.replace(code >= count, UNSEEN) for code, count in pairs]
+    return Cells(parts["numbers"], [code.replace(code >= count, UNSEEN) for code, count in pairs])
 
-    direct, rest = _from_numbers(features, side_by_side(numbers)) if numbers else ([], [])
+
+def table_features(cells: Cells, inputs: TableInputs) -> Value:
+    """What `TableInputs.features_of` gives."""
+    features, codes = inputs.features, cells.codes
+    direct, positions, straight = (
+        _from_numbers(features, side_by_side(cells.numbers)) if cells.numbers else ([], [], [])
+    )
     categories, levels = features.one_hot
     if len(categories):
         direct.append(side_by_side(codes).columns(categories).apply("Equal", levels, gives=bool))
-    rest += [codes[category] for category in features.embedded]
-    return side_by_side([part.cast(np.float32) for part in (direct or [codes[0] * 0]) + rest])
+    embedded = [codes[category] for category in features.embedded]
+    learned = [_statistics(inputs.statistics, cells)] if inputs.statistics else []
+    parts = (direct or [codes[0] * 0]) + positions + embedded + straight + learned
+    return side_by_side([part.cast(np.float32) for part in parts])
 
 
-def _from_numbers(features: Features, numbers: Value) -> tuple[list[Value], list[Value]]:
-    """The direct features, and the positions."""
+def _statistics(statistics: Statistics, cells: Cells) -> Value:
+    keys = statistics.keys
+    codes = [
+        cells.codes[factor.index].apply("Min", factor.size - 1)
+        if factor.values is None
+        else place_in(factor.values, cells.numbers[factor.index])
+        for factor in keys.factors
+    ]
+    places = [codes[index] for index in keys.singles]
+    for pair in keys.pairs:
+        places.append(
+            place_in(pair.cells, codes[pair.first] * keys.factors[pair.second].size + codes[pair.second])
+        )
+    entries = side_by_side(places) + np.cumsum([0, *keys.sizes[:-1]])
+    return entries.pick(statistics.table, np.float32).reshape_rows(statistics.width)
+
+
+def _from_numbers(features: Features, numbers: Value) -> tuple[list[Value], list[Value], list[Value]]:
+    """The direct features, the positions and the straight features."""
     missing = numbers.apply("IsNaN", gives=bool)
     numbers = numbers.replace(missing, features.medians)
     scaled = ((numbers - features.medians) / features.spreads).clip(-FAR, FAR)
     direct = [scaled / (scaled * scaled / SOFT_LIMIT**2 + 1).apply("Sqrt")]
     if len(features.flagged):
         direct.append(missing.columns(features.flagged))
+    straight = []
+    if len(features.straight):
+        straight.append(scaled.columns(features.straight).clip(-STRAIGHT_LIMIT, STRAIGHT_LIMIT))
     if not len(features.curved):
-        return direct, []
+        return direct, [], straight
     curved, breaks, places = numbers.columns(features.curved), features.breaks, features.places
     span, gaps = _span(curved, breaks), np.diff(breaks)
     start, gap, place, rise = (
         span.pick(table.ravel(), np.float64)
         for table in (breaks[:, :-1], np.where(gaps > 0, gaps, 1), places[:, :-1], np.diff(places))
     )
-    return direct, [place + ((curved - start) / gap).clip(0, 1) * rise]
+    return direct, [place + ((curved - start) / gap).clip(0, 1) * rise], straight

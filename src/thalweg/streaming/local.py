@@ -8,33 +8,38 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from thalweg._base.checks import FLOAT32, Array
+from thalweg._base.checks import FLOAT32
 from thalweg._engine.data import Examples
 from thalweg._engine.trainer import Progress
-from thalweg._model.backend import Feeder
+from thalweg._model.backend import Feeder, Portion
 from thalweg._model.problem import Problem
 from thalweg._training.fit import Feed, Fit
 from thalweg.streaming.ahead import read_ahead
 from thalweg.streaming.buckets import Buckets, changed_error
-from thalweg.streaming.records import as_examples
+from thalweg.streaming.records import Decoding, Encoding
 from thalweg.streaming.sample import Sample, require_enough
-from thalweg.streaming.source import Source, files_title, rereadable_files
+from thalweg.streaming.source import Source, files_title
 from thalweg.streaming.survey import Surveyed
-from thalweg.tables.chunks import Partition, Paths
+from thalweg.tables.chunks import Paths
 
 
 class Streamed(Surveyed):
     """Rows in files on this machine."""
 
     def __init__(self, data: Paths, source: Source) -> None:
-        files = rereadable_files(data)
-        partitions = [Partition(path) for path in files]
+        partitions = source.partitions(data)
+        files = [partition.path for partition in partitions]
         sample = Sample.of_partitions(source, enumerate(partitions))
-        super().__init__(source, partitions, require_enough(sample, source, files_title(files)))
+        super().__init__(partitions, require_enough(sample, source, files_title(files)))
+        if len(self.dataset) == self.rows:  # The sample is all the rows, so they train as in memory.
+            self.held_share = None
 
     @contextlib.contextmanager
     def feeding(self, problem: Problem) -> Iterator[Feeder]:
-        encoding, rows = self.encoding(problem), self.training_rows
+        if not self.is_sampled:
+            yield Feeder(problem.training_rows)
+            return
+        encoding, rows = Encoding.of(self.source, problem), self.rows
         chunks = (
             chunk
             for number, partition in enumerate(self.partitions)
@@ -50,28 +55,30 @@ class Streamed(Surveyed):
                     tally = tally + encoding.tally(records)
             if sum(buckets.sizes) != rows:
                 raise changed_error()
-            yield _BucketFeeder(buckets, encoding.weighting(tally, rows, problem.settings.class_weight))
+            yield _BucketFeeder(buckets, encoding.decoding(tally, rows, problem.settings.class_weight))
 
 
 class _BucketFeeder(Feeder):
-    def __init__(self, buckets: Buckets, weighting: Array | None) -> None:
+    def __init__(self, buckets: Buckets, decoding: Decoding) -> None:
         super().__init__(sum(buckets.sizes))
-        self._buckets, self._weighting = buckets, weighting
+        self._buckets, self._decoding = buckets, decoding
 
-    def feed(self, number: int, steps: int, side_by_side: int) -> Feed:
-        return _BucketFeed(self._buckets, self._weighting)
+    def feed(self, portion: Portion, number: int, steps: int, side_by_side: int) -> Feed:
+        return _BucketFeed(self._buckets, self._decoding, portion)
 
 
 class _BucketFeed(Feed):
     """Each epoch takes the buckets in a new order, and each bucket's rows in a new order."""
 
-    def __init__(self, buckets: Buckets, weighting: Array | None) -> None:
-        self._buckets, self._weighting = buckets, weighting
+    def __init__(self, buckets: Buckets, decoding: Decoding, portion: Portion) -> None:
+        self._buckets, self._decoding, self._portion = buckets, decoding, portion
         # New arrays for each bucket would fragment the heap, which then grows with every epoch.
         self._records = buckets.allocate()
-        self._rooms: Iterator[Array] | None = None
+        # One bucket is trained on while the next is read.
+        self._rooms = itertools.cycle(np.empty((2, len(self._records), len(portion.columns)), FLOAT32))
 
     def batches(self, fit: Fit) -> int:
+        """With held-out rows counted, so the schedule skips a few steps after each bucket."""
         return sum(math.ceil(size / fit.trainer.batch_size) for size in self._buckets.sizes)
 
     def epoch(self, fit: Fit, number: int, first_step: int) -> Iterator[Progress]:
@@ -84,18 +91,23 @@ class _BucketFeed(Feed):
             before = so_far
             for progress in trainer.run(first_step + before.steps):
                 yield (so_far := combined(before, progress))
+            so_far = so_far._replace(
+                steps=before.steps + math.ceil(len(examples.target) / trainer.batch_size)
+            )
+        yield so_far
 
     def _load(self, bucket: int, fit: Fit) -> Examples:
-        architecture = fit.state.architecture
-        if self._rooms is None:  # One bucket is trained on while the next is read.
-            self._rooms = itertools.cycle(np.empty((2, len(self._records), architecture.inputs), FLOAT32))
         records = self._buckets.read(bucket, self._records)
-        return as_examples(records, self._weighting, architecture, fit.loss, next(self._rooms))
+        return self._decoding.examples(
+            records, self._portion, fit.state.architecture, fit.loss, next(self._rooms)
+        )
 
 
 def combined(first: Progress, second: Progress) -> Progress:
     """Two stretches of an epoch as one."""
     rows = first.rows + second.rows
+    if not rows:
+        return first._replace(steps=first.steps + second.steps)
     return Progress(
         first.steps + second.steps,
         rows,

@@ -1,21 +1,29 @@
-"""The second pass: training rows as float32 records of features, scaled target and weight."""
+"""The second pass: rows as float32 records of features, scaled target, weight and held-out marks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.data import Examples
+from thalweg._model.backend import Portion
+from thalweg._model.folds import Basis, Cut
 from thalweg._model.inputs import Inputs
-from thalweg._model.problem import class_weights
+from thalweg._model.member import columns_of
+from thalweg._model.problem import Problem
+from thalweg._model.splitting import Structure
 from thalweg._model.task import Classes, Task
+from thalweg._model.weights import class_weights
 from thalweg._settings import ClassWeight
 from thalweg.losses import Loss
 from thalweg.streaming.source import Chunk, Source
 
 _VALUES_AT_ONCE = 2**22
+_WEIGHT, _BARRED = -2, -1
+"""The last places of a record. In the very last, bit i is set if split i keeps the row from training."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,56 +32,80 @@ class Encoding:
     inputs: Inputs
     task: Task
     constant: Array
-    validation_limit: float
-    """Rows with keys below this are no training rows."""
+    target_width: int
+    structure: Structure
+    cuts: list[tuple[Basis, Cut]]
+
+    @classmethod
+    def of(cls, source: Source, problem: Problem) -> Self:
+        cuts = [(split.basis, cut) for split in problem.splits for cut in split.cuts]
+        width = problem.target.shape[1]
+        return cls(source, problem.inputs, problem.task, problem.constant, width, problem.structure, cuts)
 
     @property
     def width(self) -> int:
-        target = 1 if self._class_count else self.task.outputs
-        if not isinstance(self.task, Classes):
-            target = len(self.task.centre)
-        return self.inputs.width + target + 1
+        return self.inputs.width + self.target_width - _WEIGHT
 
     def records(self, chunk: Chunk) -> Iterator[Array]:
-        """In bounded parts, as a row's features may be many more than its cells."""
-        rows = np.flatnonzero(chunk.keys >= self.validation_limit)
+        """In bounded runs, as a row's features may be many more than its cells."""
         size, features = max(1, _VALUES_AT_ONCE // self.width), self.inputs.width
-        for start in range(0, len(rows), size):
-            table = chunk.table.take(rows[start : start + size])
+        for start in range(0, len(chunk.table), size):
+            table, keys = chunk.table.between(start, start + size), chunk.keys[start : start + size]
             dataset = self.source.dataset(table)
             target = self.task.encode(dataset.y(isinstance(self.task, Classes)), table.locate)
-            records = np.empty((len(table), self.width), FLOAT32)
-            records[:, :features] = self.inputs.transform(dataset.inputs)
-            records[:, features:-1] = self.task.training_target(target, self.constant)
-            records[:, -1] = 1 if dataset.weights is None else dataset.weights
+            encoded, records = self.inputs.encode(dataset.inputs), np.zeros((len(table), self.width), FLOAT32)
+            records[:, :features] = self.inputs.features_of(encoded)
+            records[:, features:_WEIGHT] = self.task.training_target(target, self.constant)
+            records[:, _WEIGHT] = 1 if dataset.weights is None else dataset.weights
+            for number, (basis, cut) in enumerate(self.cuts):
+                records[:, _BARRED] += (
+                    ~cut.trains(self.structure.ties(basis, dataset, encoded, keys)) * 2**number
+                )
             yield records
 
     def tally(self, records: Array) -> Array:
         """The weight of each class, or one sum if a row has no single class. Tallies add up."""
-        classes = records[:, -2].astype(np.int64) * bool(self._class_count)
-        return np.bincount(classes, records[:, -1], max(1, self._class_count)).astype(float)
+        if not self._class_count:
+            return np.array([records[:, _WEIGHT].sum(dtype=float)])
+        return np.bincount(
+            records[:, _WEIGHT - 1].astype(np.int64), records[:, _WEIGHT], self._class_count
+        ).astype(float)
 
-    def weighting(self, tally: Array, rows: int, class_weight: ClassWeight) -> Array | None:
-        """For each entry of the tally, what brings the weights to a mean of 1 over all the rows."""
-        totals = np.where(tally > 0, tally, 1)  # A rare class may have been held out whole.
-        by_class = class_weights(self.task, np.arange(len(tally))[:, None], totals, class_weight)
-        if by_class is None:
-            return None if self.source.weight is None else np.full(len(tally), rows / tally.sum())
-        return np.asarray(by_class * rows / (by_class @ tally))
+    def decoding(self, tally: Array, rows: int, class_weight: ClassWeight) -> "Decoding":
+        by_class = class_weights(self.task, np.arange(len(tally))[:, None], tally, class_weight)
+        if by_class is None and self.source.weight is not None:
+            by_class = np.ones(len(tally))
+        return Decoding(self.inputs.width, None if by_class is None else by_class * rows / (by_class @ tally))
 
     @property
     def _class_count(self) -> int:
         return len(self.task.classes) if isinstance(self.task, Classes) and not self.task.multilabel else 0
 
 
-def as_examples(
-    records: Array, weighting: Array | None, architecture: Architecture, loss: Loss, room: Array | None = None
-) -> Examples:
-    """A copy of the records, with the features in `room` if it is given."""
-    x = np.empty((len(records), architecture.inputs), FLOAT32) if room is None else room[: len(records)]
-    x[...], target = records[:, : architecture.inputs], records[:, architecture.inputs : -1].copy()
-    examples = Examples.check(x, target, None, architecture, loss, FLOAT32)
-    if weighting is None:
-        return examples
-    factors = weighting[target[:, 0].astype(np.int64)] if len(weighting) > 1 else weighting
-    return replace(examples, weights=(records[:, -1] * factors).astype(FLOAT32))
+@dataclass(frozen=True, eq=False)
+class Decoding:
+    features: int
+    weighting: Array | None
+    """For each entry of the tally, what brings the weights to a mean of 1 over all the rows."""
+
+    def examples(
+        self,
+        records: Array,
+        portion: Portion,
+        architecture: Architecture,
+        loss: Loss,
+        room: Array | None = None,
+    ) -> Examples:
+        """A copy of a member's portion of the records, with the features in `room` if it is given."""
+        x = columns_of(records, portion.columns, None if room is None else room[: len(records)])
+        target = records[:, self.features : _WEIGHT].copy()
+        examples = Examples.check(x, target, None, architecture, loss, FLOAT32)
+        if self.weighting is not None:
+            factors = (
+                self.weighting[target[:, 0].astype(np.int64)] if len(self.weighting) > 1 else self.weighting
+            )
+            examples = replace(examples, weights=(records[:, _WEIGHT] * factors).astype(FLOAT32))
+        if portion.split is None:
+            return examples
+        is_barred = records[:, _BARRED].astype(np.int64) >> portion.split & 1
+        return replace(examples, rows=np.flatnonzero(is_barred == 0))

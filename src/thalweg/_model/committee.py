@@ -1,0 +1,82 @@
+"""Trained networks, and the weighted sum of their raw outputs."""
+
+import dataclasses
+import functools
+from typing import Self
+
+import numpy as np
+
+from thalweg._base import checks
+from thalweg._base.checks import Array
+from thalweg._engine.architecture import Architecture
+from thalweg._engine.predictor import Predictor
+from thalweg._engine.state import State
+from thalweg._model.design import Design
+from thalweg._model.member import BLANK, columns_of
+from thalweg._training.history import History
+from thalweg.losses import Loss
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Network:
+    state: State
+    weight: float
+    history: History
+    design: Design | None = None
+    """How it was trained. Format 1 did not say."""
+    columns: Array | None = None
+    """Which features it reads, if not simply the first so many."""
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.state.architecture
+
+    @functools.cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.architecture, self.state.parameters, "identity")
+
+    def weighted(self, weight: float) -> Self:
+        return dataclasses.replace(self, weight=weight)
+
+    def features(self, x: Array) -> Array:
+        return columns_of(x, self.columns) if self.columns is not None else x[:, : self.architecture.inputs]
+
+    def fits(self, width: int, outputs: int) -> bool:
+        """Whether, as read from a file, it can run on rows of this width."""
+        columns = np.arange(self.architecture.inputs) if self.columns is None else self.columns
+        is_listed = columns.shape == (self.architecture.inputs,) and columns.dtype == np.int64
+        return (
+            is_listed
+            and BLANK <= columns.min() <= columns.max() < width
+            and self.architecture.outputs == outputs
+        )
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Committee:
+    networks: list[Network]
+    offset: list[float]
+
+    def check(self, width: int, outputs: int) -> None:
+        if (
+            len(self.offset) != outputs
+            or not self.networks
+            or not all(each.fits(width, outputs) for each in self.networks)
+        ):
+            raise ValueError("the networks do not fit the columns and the target")
+        checks.require_within("A network's weight", np.r_[self.offset, self.weights], checks.FLOAT64)
+
+    @property
+    def weights(self) -> Array:
+        return np.array([network.weight for network in self.networks])
+
+    def raw(self, x: Array, loss: Loss, n_jobs: int | None) -> Array:
+        raw, members = np.tile(self.offset, (len(x), 1)), []
+        design, features = None, None
+        for network in self.networks:
+            if features is None or network.design != design:  # Networks of one design read the same features.
+                design, features = network.design, np.ascontiguousarray(network.features(x))
+            own = network.predictor.many(features, n_jobs)
+            raw += network.weight * own
+            members += [own] if loss.pools_members else []
+        return loss.pool(raw, np.array(members), self.weights / self.weights.sum()) if members else raw
