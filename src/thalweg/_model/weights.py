@@ -39,4 +39,4 @@ def row_weights(target: Array, weights: Any, by_class: Array | None) -> Array | 
     """With a mean of 1."""
     if by_class is not None:
         weights = by_class[target[:, 0]] * (1 if weights is None else weights)
-    return None if weights is None else np.asarray(weights / weights.mean())
+    return None if weights is None or weights.min() == weights.max() else np.asarray(weights / weights.mean())
