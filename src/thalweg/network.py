@@ -73,7 +73,8 @@ class FNN:
         The type of the parameters and of the predictions.
     precision : {"mixed", "bfloat16", "float32", "float64"}, optional
         The arithmetic of training's products, by default that of `dtype`. "mixed" is the quickest on this
-        CPU that keeps accuracy. "bfloat16" needs float32, and is float32 on a CPU without it.
+        CPU that keeps accuracy, which for inputs far above unit size is `dtype`. "bfloat16" needs float32,
+        and is float32 on a CPU without it.
     random_state : int, optional
         Fixes the starting weights, the shuffles, the dropout and the held-out rows.
     n_jobs : int, optional
@@ -162,7 +163,7 @@ class FNN:
 
     @property
     def precision(self) -> str:
-        """The arithmetic that training's products really use on this CPU, such as "bfloat16" or "float32"."""
+        """The arithmetic of training's products on this CPU, for inputs of about unit size."""
         return self._precision.arithmetic
 
     @property

@@ -173,6 +173,17 @@ def test_with_nothing_quicker_a_lower_precision_is_the_dtype(rng, monkeypatch, d
     assert ("no bfloat16" in asked.summary()) == (precision == "bfloat16")
 
 
+@pytest.mark.skipif(not cpu.HAS_BFLOAT16, reason="this CPU has no bfloat16")
+@pytest.mark.parametrize("kind", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize(("large_rows", "is_rounded"), [(256, False), (3, True)])
+def test_mixed_precision_does_not_round_beside_a_large_column(rng, kind, large_rows, is_rounded):
+    x = rng.normal(size=(256, 40))
+    x[:large_rows, 0] += 2000
+    exact, mixed = (FNN([40, 40, 40, 1], precision=each, random_state=0) for each in (None, "mixed"))
+    first, second = (net.fit(kind(x), x[:, 1], epochs=2).loss for net in (exact, mixed))
+    assert (first != second) == is_rounded
+
+
 def squared(raw, target):
     return ((raw - target) ** 2).sum(axis=1), 2 * (raw - target)
 

@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 
 from thalweg._base import checks
+from thalweg._engine.data import Rows, SparseRows
 from thalweg._jit import cpu
+
+_SAMPLED_ROWS = 64
+_LARGEST_TO_ROUND, _LARGE_SHARE = 16, 0.1  # A few outlying rows spoil only their own products.
 
 
 @dataclass(frozen=True)
@@ -29,3 +33,19 @@ class Precision:
         """What the products really use. Nothing narrower keeps the accuracy of float64."""
         may_round = self.name in ("mixed", "bfloat16") and self.dtype == checks.FLOAT32
         return "bfloat16" if may_round and cpu.HAS_BFLOAT16 else self.dtype.name
+
+    def suits(self, x: Rows) -> bool:
+        """Whether to round products for these inputs. "mixed" does so only if they are of about unit size.
+
+        Beside a large value, such as a year, rounding would wipe out what the other columns say.
+        """
+        if self.name != "mixed":
+            return True
+        rows = np.arange(0, len(x), len(x) // _SAMPLED_ROWS + 1)
+        if isinstance(x, SparseRows):
+            peaks = np.array(
+                [np.abs(x.values[x.starts[row] : x.starts[row + 1]]).max(initial=0) for row in rows]
+            )
+        else:
+            peaks = np.abs(x[rows]).max(axis=1)
+        return bool(np.mean(peaks > _LARGEST_TO_ROUND) <= _LARGE_SHARE)

@@ -61,6 +61,7 @@ class Trainer:
         sparse: bool = False,
     ) -> None:
         self._kernels, self._loss = PROGRAM[parameters.dtype], loss
+        self._precision = Precision(precision, parameters.dtype)
         self._parameters, self.batch_size = parameters, batch_size
         if not loss.is_compiled:  # It runs in Python, and so on one thread.
             n_jobs = 1
@@ -74,7 +75,7 @@ class Trainer:
             batch_size,
             moments=moments,
             tasks=tasks,
-            bfloat16=Precision(precision, parameters.dtype).arithmetic == "bfloat16",
+            bfloat16=self._precision.arithmetic == "bfloat16",
             sparse=sparse,
             gathers=True,
             data_parallel=plan.data_parallel,
@@ -179,6 +180,8 @@ class Trainer:
         if order is None:
             order = np.arange(len(examples)) if examples.rows is None else examples.rows.copy()
         self._examples, self.order = examples, order
+        if not self._layout.architecture.embedding:  # An embedding's numbers come scaled, beside large codes.
+            self._layout.set_rounding(self._precision.suits(examples.x))
         if isinstance(examples.x, SparseRows):
             self._layout.bind_sparse(examples.x)
         else:

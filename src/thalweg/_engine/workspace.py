@@ -89,6 +89,12 @@ class Layout:
             self.sparse = Sparse(gradient=self._floats(gradient_size))
             self.workspace.set(sparse=self.sparse)
         self.share_between(1)
+        self._rounded = [layer for layer in self.layers if layer.bfloat16]
+
+    def set_rounding(self, rounds: bool) -> None:
+        """Turn the rounding of products off, or back on."""
+        for layer in self._rounded:
+            layer.bfloat16 = rounds
 
     def share_between(self, threads: int) -> None:
         """Prefetching pays only where operands lie in another core's cache, or in a distant one."""
