@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics
 
 from thalweg import FNN, Classifier, Regressor, report
-from thalweg.report import effects, mistakes, overview, thresholds
+from thalweg.report import effects, mistakes, overview, thresholds, timeline
 from thalweg.report.evidence import Evidence
 
 ROWS = 1200
@@ -89,6 +89,25 @@ def test_an_effect_is_the_mean_prediction_with_the_column_replaced(rng):
     for value, [mean] in zip(*found["x1"], strict=True):
         X[:, 1] = value
         assert mean == pytest.approx(np.average(model.predict(X), weights=weights), abs=1e-5)
+
+
+def test_errors_over_time_show_when_the_truth_moved(regressor, sales, monkeypatch):
+    X, y = sales
+    assert evidence_of(regressor, X, y).timeline is None
+    order, change = np.argsort(X["day"].to_numpy()), START + 600
+    moved = y + 3 * (X["day"].to_numpy() >= change)
+    monkeypatch.setattr(timeline, "plot_card", lambda title, caption, figure: figure)
+    [figure] = timeline.cards(evidence_of(regressor, X[order], moved[order]))
+    days, bias = figure.axes[0].lines[1].get_data()
+    assert bias[days < change - 40] == pytest.approx(0, abs=0.2)
+    assert bias[days > change + 40] == pytest.approx(3, abs=0.2)
+    assert days[0] < START + 50 < START + 950 < days[-1]
+
+
+def test_a_time_column_orders_shuffled_rows(sales):
+    X, y = sales
+    model = Classifier(time_column="Day", **QUICK).set_params(epochs=2).fit(X, y > 0)
+    assert "Errors over time" in report.write(model, X, y > 0)
 
 
 def test_the_table_of_thresholds_is_scikit_learns(classifier, sales, rng):

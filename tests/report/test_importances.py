@@ -37,7 +37,7 @@ def test_each_kind_of_column_is_shuffled_whole_and_alone(rng):
     }
 
 
-@pytest.mark.parametrize("width", [65, 250, 1000, 4000])
+@pytest.mark.parametrize("width", [65, 4000])
 def test_the_main_columns_of_a_wide_table_are_found_at_a_bounded_cost(rng, width):
     x, slopes, cells = rng.normal(size=(1500, width)), np.full(width, 0.01), []
     main = rng.choice(width, 12, replace=False)

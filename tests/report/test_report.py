@@ -46,6 +46,16 @@ def test_a_wrong_target_heads_the_worst_rows(kind):
     assert worst_row(text)[0] == str(row)
 
 
+def test_a_forecast_says_so_and_shows_its_errors_over_time():
+    days = np.datetime64("2020-01-01") + np.arange(len(X))
+    given = Dataset(as_table(pl.DataFrame({"day": days, "x": X})), X + 1, 1 + (X > 0))
+    outcome = outcome_of(given, False, members=2, epochs=3, n_jobs=1)
+    text = html.unescape(render(outcome, title="sales"))
+    assert "later by 'day'" in text
+    assert "Rows count by their weights." in text
+    assert ">2025</text>" in text.partition("Errors over time")[2].partition("</svg>")[0]
+
+
 def test_a_thousand_classes_are_pooled():
     assert ">971 others</text>" in page(np.arange(2000) % 1000, True)
 

@@ -65,6 +65,7 @@ def in_notebook(model: Model, title: str) -> str:
         tag("p", tag("code", title)),
         tag("p", overview(model)),
         table(header, score_rows(scores, model.baseline_scores), [1, 2]),
+        tag("p", model.split),
     ]
     if isinstance(model.inputs, TableInputs):
         parts.append(_columns(model.inputs))

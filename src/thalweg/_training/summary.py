@@ -14,9 +14,7 @@ class Summary(str):
 
     @classmethod
     def of(cls, architecture: Architecture, link: str, settings: str) -> "Summary":
-        rows = [_HEADER, *_cells(architecture, link)]
-        lines = ["{:<10} {:>8} {:>8}  {:<11} {:>11}".format(*row) for row in rows]
-        summary = cls("\n".join([*lines, settings]))
+        summary = cls(f"{layers_text(architecture, link)}\n{settings}")
         summary._html = str(notebook_output(layers_table(architecture, link), tag("p", settings)))
         return summary
 
@@ -25,6 +23,11 @@ class Summary(str):
 
     def _repr_html_(self) -> str:
         return self._html
+
+
+def layers_text(architecture: Architecture, link: str) -> str:
+    rows = [_HEADER, *_cells(architecture, link)]
+    return "\n".join("{:<10} {:>8} {:>8}  {:<11} {:>11}".format(*row) for row in rows)
 
 
 def layers_table(architecture: Architecture, link: str) -> Html:

@@ -16,7 +16,7 @@ from thalweg.report.evidence import Evidence
 from thalweg.report.timeline import as_dates
 from thalweg.tables import Column, Table
 from thalweg.tables._columns.category import UNSEEN, Category
-from thalweg.tables._columns.date import Date
+from thalweg.tables._columns.date import DAY, Date
 from thalweg.tables._columns.number import Number
 
 _MOST_COLUMNS = 6
@@ -123,7 +123,7 @@ def _grid(column: Column, encoded: Array) -> Grid:
 
 def _from_days(days: Array | list[float]) -> Array:
     """A date's first number is its days since 1970."""
-    return as_dates(np.multiply(days, 86_400))
+    return as_dates(np.multiply(days, DAY))
 
 
 def _recombined(table: Table, rows: Array, sources: dict[str, Array]) -> Table:

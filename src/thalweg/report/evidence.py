@@ -11,9 +11,12 @@ from thalweg._model.dataset import Data, Dataset, require_same_rows
 from thalweg._model.ensemble import Outcome
 from thalweg._model.fitted import Model
 from thalweg._model.importances import main_importances
-from thalweg._model.inputs import TableInputs
+from thalweg._model.inputs import TableInputs, take_encoded
 from thalweg._model.scores import scores, task_loss
+from thalweg._model.structure import find_time, time_numbers
 from thalweg._model.task import Classes, Task
+from thalweg.tables._cells import loose_key
+from thalweg.tables._columns.date import DAY, Date
 from thalweg.tables.schema import Encoded, Schema
 from thalweg.tables.table import Table, as_table
 
@@ -45,7 +48,9 @@ class Evidence:
 
     @classmethod
     def held_out(cls, outcome: Outcome) -> Self:
-        model = outcome.model
+        model, timeline = outcome.model, None
+        if outcome.time_name is not None and outcome.times is not None:
+            timeline = Timeline(outcome.time_name, outcome.times, outcome.time_is_date)
         return cls(
             model,
             True,
@@ -53,8 +58,8 @@ class Evidence:
             outcome.rows,
             outcome.target,
             outcome.prediction,
-            None,
-            None,
+            outcome.weights,
+            timeline,
             model.held_out_scores,
             model.baseline_scores,
             outcome.importances(),
@@ -67,22 +72,24 @@ class Evidence:
         dataset = Dataset(data, y)
         target = task.encode(dataset.y(isinstance(task, Classes)), dataset.locate, allow_new=True)
         require_same_rows(len(data), len(target))
-        raw = model.raw(inputs.transform(data), n_jobs)
-        rows, weights = np.arange(len(target)), None
+        encoded, rows, weights = inputs.encode(data), np.arange(len(target)), None
         if sample_weight is not None:
             weights = checks.as_weights(sample_weight, len(target), checks.FLOAT64)
             rows = np.flatnonzero(weights)
-            raw, target, weights = raw[rows], target[rows], weights[rows] / weights[rows].mean()
+            encoded, target = take_encoded(encoded, rows), target[rows]
+            weights = weights[rows] / weights[rows].mean()
 
+        raw = model.raw(encoded, n_jobs)
         constant = np.broadcast_to(_best_constant(task, target, weights), raw.shape)
         importances, timeline = {}, None
         if isinstance(inputs, TableInputs) and isinstance(data, Table):
 
-            def loss(encoded: Encoded, sample: Array) -> float:
-                shuffled = model.raw(inputs.features.transform(*encoded), n_jobs)
-                return task_loss(task, shuffled, target[sample], None if weights is None else weights[sample])
+            def loss(shuffled: Encoded, sample: Array) -> float:
+                sample_weights = None if weights is None else weights[sample]
+                return task_loss(task, model.raw(shuffled, n_jobs), target[sample], sample_weights)
 
             importances = main_importances(inputs.schema, data, rows, loss, task.outputs, 0)
+            timeline = _timeline(inputs.schema, encoded, model.settings.time_column)
         measured, baseline = (
             scores(task, each, target, weights, model.target_names) for each in (raw, constant)
         )
@@ -116,6 +123,19 @@ class Evidence:
             return {}
         in_data = {column.name: name for column, name in self.schema.match(self.data)}
         return {name: in_data[name] for name in self.importances if name in in_data}
+
+
+def _timeline(schema: Schema, encoded: Encoded, time_column: object) -> Timeline | None:
+    """By the column that training was told holds the time, or else by one that these rows are in order of."""
+    numbers = time_numbers(schema)
+    if time_column is None:
+        name = find_time(schema, encoded)
+    else:
+        name = next((name for name in numbers if loose_key(name) == loose_key(str(time_column))), None)
+    if name is None:
+        return None
+    is_date = any(column.name == name and isinstance(column, Date) for column in schema.used)
+    return Timeline(name, encoded.numbers[:, numbers[name]] * (DAY if is_date else 1), is_date)
 
 
 def _decoded(task: Task, raw: Array) -> Array:

@@ -25,14 +25,14 @@ def scores(evidence: Evidence) -> Iterator[Html]:
     ]
     if evidence.is_held_out:
         title = "Held-out scores"
-        notes = [f"On {rows}, each predicted by networks that did not train on it."]
+        notes = [f"On {rows}, each predicted by networks that did not train on it.", model.split]
     else:
         title = "Scores on the given rows"
         notes = [f"On the {rows} given. If the model trained on any of them, this page flatters it."]
     notes.append(f"The baseline always gives {model.task.loss.constant_name}.")
     if evidence.weights is not None:
         notes.append("Rows count by their weights.")
-    yield card(title, " ".join(notes), tag("div", *tiles, kind="tiles"), wide=True)
+    yield card(title, " ".join(filter(None, notes)), tag("div", *tiles, kind="tiles"), wide=True)
     yield from _scores_by_target(evidence.scores)
 
 
@@ -54,8 +54,7 @@ def _scores_by_target(scores: dict[str, float]) -> Iterator[Html]:
 
 
 def training(model: Model) -> Iterator[Html]:
-    histories = [history for history in model.histories if history.epochs]
-    if not histories:
+    if not (histories := model.histories):
         return
     which = f"the first {MOST_HISTORIES} networks" if len(histories) > MOST_HISTORIES else "each network"
     notes = [f"The losses of {which}, on its own scale: they are not the scores above."]

@@ -10,6 +10,7 @@ from thalweg._base.markup import Html
 from thalweg._model.task import Classes
 from thalweg.report.cards import plot_card
 from thalweg.report.evidence import Evidence
+from thalweg.tables._columns.date import DAY
 
 # Matplotlib draws only the years 1 to 9999, and needs room for its margins.
 _EARLIEST, _LATEST = np.array(["1000-01-01", "9000-01-01"], "datetime64[s]").astype(float)
@@ -18,7 +19,7 @@ _EARLIEST, _LATEST = np.array(["1000-01-01", "9000-01-01"], "datetime64[s]").ast
 def as_dates(seconds: Array) -> Array:
     """Or as years, if there is one like 9999-12-31, which often stands for "never"."""
     if np.nanmin(seconds) < _EARLIEST or np.nanmax(seconds) > _LATEST:
-        return 1970 + seconds / (365.2425 * 86_400)
+        return 1970 + seconds / (365.2425 * DAY)
     return np.asarray(np.round(seconds * 1000).astype("datetime64[ms]"))
 
 
