@@ -35,12 +35,12 @@ class Amount(NamedTuple):
 
 
 def tidy(text: str) -> str:
-    """Text without its padding, and with accents in one form."""
+    """Text without its padding, and with accents and spaces in one form."""
     stripped = text.strip().strip("\0")
     # After ", " a CSV parser no longer takes quotes as quotes.
     if text.startswith(' "') and stripped.endswith('"'):
         stripped = stripped[1:-1]
-    return unicodedata.normalize("NFC", stripped)
+    return unicodedata.normalize("NFC", stripped).replace("\xa0", " ")
 
 
 def loose_key(text: str) -> str:

@@ -307,7 +307,8 @@ def _are_numbers(counts: Counter[str]) -> bool:
         return is_measure and len(amounts) > max(_FEW_LEVELS, len(counts) * 0.9)
     codes = [cell for cell in words if _CODE.fullmatch(cell.strip())]
     is_one_width = len({len(cell.strip()) for cell in numbers}) == 1 and all(map(str.isdecimal, numbers))
-    if len(codes) > 2 or (codes and is_one_width):
+    is_level = len(numbers) <= _FEW_LEVELS and any(counts[cell] > 1 for cell in words)
+    if is_level or len(codes) > 2 or (codes and is_one_width):
         return False
     rows, number_rows = counts.total(), sum(counts[cell] for cell in numbers)
     if 2 * number_rows > rows and rows - number_rows <= max(1, rows // 50):

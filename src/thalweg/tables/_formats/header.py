@@ -1,7 +1,6 @@
 """Where a table starts among the first rows of a file or sheet, and what its columns are called."""
 
 import functools
-import itertools
 import re
 import statistics
 from collections import Counter
@@ -143,19 +142,16 @@ class _Head:
 
     def _are_names(self, at: int, columns: list[int]) -> bool:
         """Years, wavelengths or 0, 1, 2 do name columns, but then they rise, and are unlike the data."""
-        own, *below = ([_number(row.cell(column)) for column in columns] for row in self.rows[at:])
-        steps = {later - earlier for earlier, later in itertools.pairwise(own)}
-        if not (steps and below and all(step > 0 for step in steps)):
+        numbers = np.array([[_number(row.cell(column)) for column in columns] for row in self.rows[at:]])
+        steps = np.diff(numbers).round(6)
+        if len(numbers) < 2 or len(columns) < 2 or not (steps[0] > 0).all():
             return False
-        if steps == {1} and (len(own) > 2 or own[0] > 1000):
-            return not any(
-                np.array_equal(np.diff(other), np.diff(own)) and other[0] > own[0] - 50 for other in below
-            )
-        spans = [sorted(x for x in column if x == x) or [0.0] for column in zip(*below, strict=True)]
-        gaps = [
-            max(span[0] - x, x - span[-1]) - (span[-1] - span[0]) for x, span in zip(own, spans, strict=True)
-        ]
-        return len(below) > 2 and all(gap > 0 for gap in gaps)
+        if len(columns) > 2 or steps[0, 0] == 1 < numbers[0, 0] / 1000:
+            is_even = (steps == np.median(steps[0])).mean(axis=1) > 0.75
+            if is_even[0]:
+                return not (is_even & (numbers[:, 0] > numbers[0, 0] - 50))[1:].any()
+        least, most = np.fmin.reduce(numbers[1:]), np.fmax.reduce(numbers[1:])
+        return len(numbers) > 3 and bool((np.fmax(least - numbers[0], numbers[0] - most) > most - least).all())
 
 
 def _is_remark(row: Row) -> bool:

@@ -22,7 +22,7 @@ from thalweg.tables.table import Table, quoted
 _SUM = r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt(?:summe)?|totale|totaal)"
 _TOTAL = re.compile(rf"(?:{_SUM}|(?P<mean>average|mean))\b:?(?P<more>.{{0,20}})", re.IGNORECASE)
 _NOTE = re.compile(
-    r"(sources?|notes?|generated|exported|end of)\b.*[: ]|[*#©] ?\S+ |\(\d+ rows", re.IGNORECASE
+    r"(sources?|notes?|generated|exported|end of)\b.*[: ]|[*#©] ?\S+ |\(\d+ rows|[`=_~-]{3}", re.IGNORECASE
 )
 _FOOTER_ROWS = 15
 _SAMPLE_CELLS = 2000
