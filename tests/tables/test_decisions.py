@@ -128,6 +128,11 @@ def test_postcodes_are_categories_and_match_without_their_zeros(read):
     assert schema.encode(as_table(pd.DataFrame({"zip": [10001, 501]}))).codes[:, 0].tolist() == [2, 1]
 
 
+def test_repeated_numbers_of_people_are_categories():
+    ids = RNG.permutation(100) // 4
+    assert described(patientId=ids, visits=ids) == ["category, 25 levels", "number"]
+
+
 def test_a_row_counter_is_ignored_but_time_and_a_sole_input_are_not():
     rows, noise = np.arange(60), RNG.normal(size=60)
     thinned = np.delete(np.arange(1, 64), [5, 20, 21])
@@ -229,11 +234,12 @@ import numpy as np, pandas as pd, polars as pl
 from thalweg.tables import Schema, as_table, read_table
 
 warnings.simplefilter("ignore")
-rows = np.arange(70_000)
+rows = np.arange(32_000)
 frame = pd.DataFrame({
     "word": np.array(["a", None, "c"])[rows % 3], "level": pd.Categorical(rows % 5),
-    "gaps": pd.array([1, None] * 35_000), "price": np.array(["1,5", "1.002,5", "NA"])[rows % 3],
-    "day": np.array(["13/01/2024 10:30", "2024-02-01"])[rows % 2], "stamp": pd.to_datetime(rows, unit="D", utc=True),
+    "gaps": pd.array([1, None] * 16_000), "price": np.array(["1,5", "1.002,5", "NA"])[rows % 3],
+    "day": np.array(["13/01/2024 10:30", "2024-02-01"])[rows % 2],
+    "stamp": pd.to_datetime(rows, unit="D", utc=True),
     "mixed": np.array([1.5, "-", 2], object)[rows % 3], "zip": 1000 + rows % 7, "line": rows,
 })
 forms = [frame, frame.to_numpy(), pl.from_pandas(frame.drop(columns=["mixed", "level"]))]

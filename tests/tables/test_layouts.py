@@ -120,7 +120,7 @@ def test_one_column_keeps_its_spaces_commas_and_gaps(read):
 
 
 def test_a_row_of_empty_cells_keeps_its_place_but_a_blank_line_does_not(read):
-    assert read("a,b\n,\n1,1\n,\n\n2,2\n,\n").lines.tolist() == [3, 4, 6]
+    assert read("a,b\n,\n1,1\n,\n\n2,2\n,\n").lines.tolist() == [2, 3, 4, 6]
 
 
 def test_a_level_is_not_taken_for_totals(read, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from thalweg.tables import Schema, as_table
 from thalweg.tables._columns.date import Date
 from thalweg.tables._columns.number import read_numbers
-from thalweg.tables._distinct import distinct_cells
+from thalweg.tables._frames import distinct_cells
 
 
 @pytest.mark.parametrize("levels", [1, 300])

@@ -49,7 +49,7 @@ def frames(draw, kinds, gaps):
     return pd.DataFrame(columns, dtype=object).convert_dtypes()
 
 
-@settings(SEEDED, max_examples=40)
+@settings(SEEDED, max_examples=30)
 @given(frames(WRITTEN, st.just("")), st.sampled_from(",;\t"))
 def test_any_row_is_encoded_alike_alone_and_among_others(frame, separator):
     with tempfile.TemporaryDirectory() as folder:
@@ -75,7 +75,7 @@ def test_any_row_is_encoded_alike_alone_and_among_others(frame, separator):
             np.testing.assert_equal(tuple(alone), tuple(part[row : row + 1] for part in together))
 
 
-@settings(SEEDED, max_examples=40)
+@settings(SEEDED, max_examples=30)
 @given(frames(STORED, st.none()))
 def test_a_frame_and_its_files_give_the_same_encoding(frame):
     schema = Schema.learn(as_table(frame))

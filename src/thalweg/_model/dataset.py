@@ -48,7 +48,11 @@ class Dataset:
         assert isinstance(answers, Table)
         if not isinstance(self.inputs, Table) and answers.column(answers.names[0]).dtype.is_integer():
             return True  # Image sets number their classes, however many there are.
-        return all(guess_task(answers, name) == "classes" for name in answers.names)
+        if len(answers.names) == 1:
+            return guess_task(answers, answers.names[0]) == "classes"
+        # Several numbers are labels only if they are flags: two ratings from 1 to 5 are values.
+        y = read_target(answers, classifies=True)
+        return y.dtype == object or bool(np.isin(y[~np.isnan(y)], (0, 1)).all())
 
     def y(self, classifies: bool) -> Array:
         """The answers as labels or as values."""

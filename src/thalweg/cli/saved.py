@@ -30,6 +30,7 @@ _MOST_UNSEEN_LEVELS = 10_000
 class Saved:
     model: FNN | Model
     _said: set[str] = field(default_factory=set)
+    _surprises: dict[str, str] = field(default_factory=dict)
     _rows: Counter[str] = field(default_factory=Counter)
     _unseen_rows: Counter[str] = field(default_factory=Counter)
     _unseen_levels: dict[str, set[str]] = field(default_factory=dict)
@@ -81,7 +82,10 @@ class Saved:
         """The outputs before the link."""
         inputs = self.inputs(data, spare)
         if isinstance(self.model, Model):
-            return self.model.raw(self.model.inputs.transform(inputs), threads)
+            encoded = self.model.inputs.encode(inputs)
+            for name, sentence in self.model.surprises(encoded):
+                self._surprises.setdefault(name, sentence)
+            return self.model.raw(encoded, threads)
         unlinked = copy.copy(self.model)
         unlinked.objective, unlinked.n_jobs = losses.MSE(), threads
         return unlinked.infer(np.reshape(np.asarray(inputs), (len(inputs), -1)))
@@ -95,8 +99,12 @@ class Saved:
             say(notice)
 
     def say_unseen(self) -> None:
-        """Tell of the new levels in all the rows given to `raw`."""
+        """Tell of the new levels, and of columns unlike training, in all the rows given to `raw`."""
+        for sentence in self._surprises.values():
+            say(sentence)
         for name, levels in self._unseen_levels.items():
+            if name in self._surprises:
+                continue
             say(
                 f"Column {name!r} has levels that training did not learn, in {self._unseen_rows[name]:,} of "
                 f"{self._rows[name]:,} rows: {quoted(sorted(levels), 5)}."

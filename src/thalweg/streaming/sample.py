@@ -16,8 +16,10 @@ import polars as pl
 from thalweg._base.checks import Array
 from thalweg.streaming.ahead import read_ahead
 from thalweg.streaming.source import Source
-from thalweg.tables._columns.base import Column, is_blank
+from thalweg.tables._cells import is_blank
+from thalweg.tables._columns.base import Column
 from thalweg.tables._columns.category import Category
+from thalweg.tables._columns.identifiers import is_named_as_group
 from thalweg.tables._columns.kinds import KINDS, guess_kind
 from thalweg.tables._frames import is_text
 from thalweg.tables._join import join, numbered, require_alike
@@ -32,7 +34,6 @@ _MOST_COUNTED_LEVELS, _MOST_COUNTED_CHARACTERS = 500_000, 2**25
 _MOST_NUMBER_LEVELS = 100  # Text such as 1, 2, 3+ may look numeric in most chunks and yet be a category.
 _MOST_SHOWN_LEVELS = 20_000
 _ROWS_A_LEVEL = 2  # A class needs a row to train on and one to be judged by.
-_VALIDATION_SHARE = 0.1
 
 _Counts = dict[str, Counter[Any] | None]
 """By column; None once it has had too many levels to count."""
@@ -77,16 +78,6 @@ class Sample:
     def size(self) -> int:
         """How many rows the uniform part has at most."""
         return min(SAMPLE_ROWS, max(_LEAST_SAMPLE_ROWS, _SAMPLE_CELLS // len(self.table.names)))
-
-    @property
-    def validation_limit(self) -> float:
-        """Rows with keys below this are held out, unless there is validation data."""
-        count = max(1, min(int(self.rows * _VALIDATION_SHARE), self.size // 2))
-        return float(np.partition(self.keys, count)[count])
-
-    @property
-    def held_out(self) -> Table:
-        return self.table.take(self.keys < self.validation_limit)
 
     @property
     def _limit(self) -> float:
@@ -172,18 +163,13 @@ def _count_levels(source: Source, table: Table, so_far: _Counts) -> _Counts:
     counts: _Counts = dict.fromkeys(table.names)
     targets = set(map(table.find, source.targets))
     for name, kind in _kinds(source, table).items():
-        has_levels = kind is Category or name in targets
-        if so_far.get(name, True) is None or not kind.fills or table.is_nested(name):
+        most = _MOST_NUMBER_LEVELS if is_text(table.column(name)) else 0
+        if kind is Category or is_named_as_group(name):
+            most = _MOST_COUNTED_LEVELS
+        elif name in targets:
+            most = _MOST_SHOWN_LEVELS
+        if not (most and kind.fills) or so_far.get(name, True) is None or table.is_nested(name):
             continue
-        if not has_levels and not is_text(table.column(name)):
-            continue
-        most = (
-            _MOST_COUNTED_LEVELS
-            if kind is Category
-            else _MOST_SHOWN_LEVELS
-            if has_levels
-            else _MOST_NUMBER_LEVELS
-        )
         # The first rows of most columns of numbers already have too many.
         if table.column(name).head(2 * most).n_unique() <= most and len(table.counts(name)) <= most:
             texts = {cell if cell is None else str(cell): rows for cell, rows in table.counts(name).items()}

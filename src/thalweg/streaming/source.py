@@ -12,7 +12,7 @@ from thalweg._base.checks import Array
 from thalweg._model.dataset import Roles
 from thalweg._settings import Settings
 from thalweg.tables._frames import is_text
-from thalweg.tables.chunks import STANDARD_INPUT, Partition, Paths, list_files, source_name
+from thalweg.tables.chunks import STANDARD_INPUT, Partition, Paths, source_name
 from thalweg.tables.table import Table, quoted
 from thalweg.tables.target import read_weights
 
@@ -73,11 +73,6 @@ def require_rereadable(partitions: Sequence[Partition]) -> None:
     for path in (partition.path for partition in partitions):
         if path == STANDARD_INPUT or (os.stat(path) and not os.path.isfile(path)):
             raise ValueError(f"Streaming reads the data twice, so save {source_name(path)} as a file first.")
-
-
-def rereadable_files(data: Paths) -> list[str]:
-    require_rereadable(Partition.find(data))
-    return list_files(data)
 
 
 def files_title(files: Sequence[str]) -> str:

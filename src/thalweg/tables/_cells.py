@@ -70,6 +70,11 @@ def is_error(text: str | None) -> bool:
     return text is not None and _ERROR.fullmatch(tidy(text)) is not None
 
 
+def is_blank(text: str | None) -> bool:
+    """Whether the cell, where a number or a date belongs, is plainly without one."""
+    return means_missing(text) or is_error(text)
+
+
 def parse_amount(text: str) -> Amount | None:
     """The number in this text, or None."""
     text = unicodedata.normalize("NFKC", tidy(text)).replace("−", "-")

@@ -1,4 +1,4 @@
-"""Columns of NumPy, pandas and Python objects as Polars series, with no need for pyarrow.
+"""Columns of NumPy, pandas and Python objects as Polars series, and what is done with a series.
 
 Here and wherever columns are encoded, a series is only built, cast, gathered and converted. Polars' other
 methods may use its thread pool, which hangs in a forked process.
@@ -7,6 +7,7 @@ methods may use its thread pool, which hangs in a forked process.
 import contextlib
 import os
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -24,6 +25,18 @@ MIXED = pl.Struct({"text": pl.String, "stored number": pl.Float64})
 _NUMBER_TYPES = (int, float, Decimal, np.integer, np.floating)
 _TEMPORAL_TYPES = {date: pl.Date(), time: pl.Time(), timedelta: pl.Duration("us")}
 _ZONE_SWITCH, _ZONE_LOCK = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR", threading.RLock()
+
+
+class Distinct(NamedTuple):
+    """Cells, and each row's position among them."""
+
+    cells: list[Any]
+    positions: NDArray[np.integer[Any]]
+
+    def counts(self) -> Counter[Any]:
+        """Each cell with its number of rows."""
+        rows = np.bincount(self.positions, minlength=len(self.cells))
+        return Counter(dict(zip(self.cells, rows.tolist(), strict=True)))
 
 
 class Percent(NamedTuple):
@@ -76,7 +89,9 @@ def as_floats(series: pl.Series) -> NDArray[np.float64]:
     unit = getattr(series.dtype, "time_unit", "D" if series.dtype == pl.Date else "ns")
     ticks = series.to_physical().cast(pl.Float64).to_numpy()
     if unit == "ns":
-        ticks = np.where(np.isnan(ticks), np.nan, _whole_ticks(series) // 1000)
+        # Nanoseconds have more digits than a float.
+        whole = series.to_physical().cast(pl.Duration("ns")).to_numpy().view(np.int64)
+        ticks = np.where(np.isnan(ticks), np.nan, whole // 1000)
     return np.asarray(ticks * {"D": 86_400e6, "ms": 1e3}.get(unit, 1) / 1e6)
 
 
@@ -158,13 +173,24 @@ def series_from_objects(cells: list[Any]) -> pl.Series:
     return as_mixed(text, pl.Series(np.array([float(c) if type(c) in stored else np.nan for c in cells])))
 
 
-def _whole_ticks(series: pl.Series) -> NDArray[np.int64]:
-    """Nanoseconds have more digits than a float. A gap gets an arbitrary value."""
-    return series.to_physical().cast(pl.Duration("ns")).to_numpy().view(np.int64)
-
-
 def _is_absent(cell: object) -> bool:
     if isinstance(cell, float | np.floating | np.datetime64):
         return bool(cell != cell)
     # By name, because pandas is not imported.
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def distinct_cells(series: pl.Series) -> Distinct:
+    """The series with each spelling listed once."""
+    is_codable = series.dtype.is_integer() or isinstance(series.dtype, pl.String | pl.Categorical | pl.Enum)
+    if len(series) <= FEW_ROWS or not is_codable:
+        seen: dict[Any, int] = {}
+        places = [seen.setdefault(cell if cell == cell else None, len(seen)) for cell in series.to_list()]
+        return Distinct(list(seen), np.array(places, dtype=np.intp))
+    # A dictionary of its own numbers the cells from 0, whatever else the process has read.
+    dictionary = pl.Categories.random()
+    coded = series.cast(pl.String).cast(pl.Categorical(dictionary))
+    cells, positions = dictionary.to_series().to_list(), coded.to_physical().to_numpy()
+    if series.has_nulls():
+        return Distinct([*cells, None], np.nan_to_num(positions, nan=len(cells)).astype(np.uint32))
+    return Distinct(cells, positions)

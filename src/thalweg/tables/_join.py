@@ -14,7 +14,9 @@ _MOST_NOTICES = 10
 
 def numbered(table: Table, number: int) -> Table:
     """The table, such that its rows still name their file among those of others."""
-    return replace(table, lines=table.lines + number * LINES_A_FILE, origins={number: table.source})
+    return replace(
+        table, lines=table.lines + number * LINES_A_FILE, origins={number: (table.source, table.line_word)}
+    )
 
 
 def join(tables: Sequence[Table]) -> Table:

@@ -14,18 +14,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from thalweg.tables import _frames
 from thalweg.tables._cells import loose_key
-from thalweg.tables._distinct import Distinct, distinct_cells
-from thalweg.tables._frames import (
-    NUMERIC_KINDS,
-    any_time_zone,
-    gather,
-    in_utc,
-    is_mixed,
-    series_from_numpy,
-    series_from_pandas,
-    shown,
-)
+from thalweg.tables._frames import NUMERIC_KINDS, Distinct, series_from_numpy
 from thalweg.tables._options import GUESS, ReadOptions
 
 __all__ = ["Table", "as_table"]
@@ -60,8 +51,8 @@ class Table:
         What the reader passed over or repaired.
     options : ReadOptions
         What the reader was told.
-    origins : mapping of int to str
-        In a table of several files, what messages call each.
+    origins : mapping of int to (str, str)
+        In a table of several files, the `source` and `line_word` of each.
     index : tuple of str
         The columns that pandas stored as its index.
     whole_counts : mapping of str to Counter
@@ -84,7 +75,7 @@ class Table:
     decimal_mark: str | None = None
     notices: tuple[str, ...] = ()
     options: ReadOptions = GUESS
-    origins: Mapping[int, str] = field(default_factory=dict)
+    origins: Mapping[int, tuple[str, str]] = field(default_factory=dict)
     index: tuple[str, ...] = ()
     whole_counts: Mapping[str, Counter[Any]] = field(default_factory=dict)
     _memory: dict[Hashable, Any] = field(default_factory=dict, init=False)
@@ -114,9 +105,17 @@ class Table:
         return dict(zip(self.names, range(len(self.names)), strict=True))
 
     def find(self, name: str | int) -> str:
-        """The column's actual name, whatever the case of `name` and its spaces or underscores.
+        """Find a column, whatever the case of its name and its spaces or underscores.
 
-        A whole number that names no column is a position from 0.
+        Parameters
+        ----------
+        name : str or int
+            A whole number that names no column is a position from 0.
+
+        Returns
+        -------
+        str
+            The column's actual name.
         """
         if str(name) in self.positions:
             return str(name)
@@ -138,13 +137,24 @@ class Table:
         raise ValueError(f"{self.title} has no column {name!r}; {hint}")
 
     def column(self, name: str) -> pl.Series:
-        """The cells of one column."""
-        return shown(self.stored(name))
+        """Get the cells of one column.
+
+        Parameters
+        ----------
+        name : str
+            As for `find`.
+
+        Returns
+        -------
+        polars.Series
+            From a text file they are text.
+        """
+        return _frames.shown(self.stored(name))
 
     def stored_numbers(self, name: str) -> NDArray[np.float64] | None:
         """In a column of both text and stored numbers, the numbers, with NaN for text. Otherwise None."""
         cells = self.stored(name)
-        return cells.struct.unnest().to_series(1).to_numpy() if is_mixed(cells) else None
+        return cells.struct.unnest().to_series(1).to_numpy() if _frames.is_mixed(cells) else None
 
     def is_nested(self, name: str) -> bool:
         """Whether the cells are lists, records or other things than single values."""
@@ -153,7 +163,7 @@ class Table:
 
     def distinct(self, name: str) -> Distinct:
         """The spellings in one column, and which of them each row has."""
-        return self.remembered(("distinct", name), lambda: distinct_cells(self.column(name)))
+        return self.remembered(("distinct", name), lambda: _frames.distinct_cells(self.column(name)))
 
     def counts(self, name: str) -> Counter[Any]:
         """How many rows hold each spelling, in the whole data if that is known."""
@@ -169,17 +179,41 @@ class Table:
         return result
 
     def to_polars(self, names: Iterable[str] | None = None) -> pl.DataFrame:
-        """The chosen columns, or all, as written. From a text file they are all text."""
+        """Get columns as a frame.
+
+        Parameters
+        ----------
+        names : iterable of str, optional
+            The columns; by default all.
+
+        Returns
+        -------
+        polars.DataFrame
+            The cells as written.
+        """
         chosen = self.names if names is None else map(self.find, names)
         return pl.DataFrame({name: self.column(name) for name in chosen})
 
     def take(self, row_indices: ArrayLike) -> Table:
-        """The rows at these positions (or under this mask), which keep their line numbers."""
+        """Choose rows.
+
+        Parameters
+        ----------
+        row_indices : array-like
+            Positions, or a mask.
+
+        Returns
+        -------
+        Table
+            The rows, which keep their line numbers.
+        """
         selection = np.asarray(row_indices)
         rows = np.arange(len(self))[selection if selection.size else []]
         if isinstance(self.cells, np.ndarray):
             return replace(self, cells=self.cells[rows], lines=self.lines[rows])
-        return replace(self, cells=[gather(series, rows) for series in self.cells], lines=self.lines[rows])
+        return replace(
+            self, cells=[_frames.gather(series, rows) for series in self.cells], lines=self.lines[rows]
+        )
 
     def between(self, start: int, end: int) -> Table:
         """A run of rows, which keep their line numbers. Nothing is copied."""
@@ -190,36 +224,64 @@ class Table:
         return replace(self, cells=cells, lines=self.lines[rows])
 
     def without(self, names: Iterable[str]) -> Table:
-        """The other columns."""
+        """Leave columns out.
+
+        Parameters
+        ----------
+        names : iterable of str
+            The columns to leave out.
+
+        Returns
+        -------
+        Table
+            The other columns.
+        """
         dropped = {self.find(name) for name in ([names] if isinstance(names, str) else names)}
         return self.only(name for name in self.names if name not in dropped)
 
     def only(self, names: Iterable[str]) -> Table:
-        """These columns, in this order."""
+        """Choose columns.
+
+        Parameters
+        ----------
+        names : iterable of str
+            The columns to keep.
+
+        Returns
+        -------
+        Table
+            These columns, in this order.
+        """
         kept = [self.positions[name] for name in dict.fromkeys(map(self.find, names))]
         cells = self.cells[:, kept] if isinstance(self.cells, np.ndarray) else [self.cells[i] for i in kept]
         return replace(self, names=tuple(self.names[position] for position in kept), cells=cells)
 
     def locate(self, row: int) -> str:
-        """Where the row at this position came from, such as "data.csv, line 7"."""
-        place = f"{self.line_word} {self.line_of(row)}"
-        source = self.origins.get(int(self.lines[row]) // LINES_A_FILE, self.source)
-        return f"{source}, {place}" if source else place
+        """Say where a row came from.
+
+        Parameters
+        ----------
+        row : int
+            Its position in this table.
+
+        Returns
+        -------
+        str
+            Such as "data.csv, line 7".
+        """
+        source, word = self.origins.get(int(self.lines[row]) // LINES_A_FILE, (self.source, self.line_word))
+        return f"{source}{', ' if source else ''}{word} {self.line_of(row)}"
 
     def line_of(self, row: int) -> int:
         """The line in its own file of the row at this position."""
         return int(self.lines[row]) % LINES_A_FILE
 
-    def cell_error(self, name: str, row: int, problem: str) -> ValueError:
-        """An error that names the line, the column and the value, then `problem`."""
-        cell = self.column(name)[row]
-        quote = "an empty cell" if cell is None else repr(str(cell)[:80])
-        return ValueError(f"{self.locate(row)}, column {name!r}: {quote} {problem}")
-
     def refuse(self, name: str, faulty: NDArray[np.bool_], problem: str) -> None:
-        """Raise `cell_error` for the first faulty row, if there is one."""
+        """If any row is faulty, raise an error with the first one's line, column and cell, then `problem`."""
         if faulty.any():
-            raise self.cell_error(name, int(faulty.argmax()), problem)
+            cell = self.column(name)[row := int(faulty.argmax())]
+            quote = "an empty cell" if cell is None else repr(str(cell)[:80])
+            raise ValueError(f"{self.locate(row)}, column {name!r}: {quote} {problem}")
 
     def stored(self, name: str) -> pl.Series:
         """As `column`, but one of both text and stored numbers keeps both."""
@@ -270,7 +332,9 @@ def as_table(data: object) -> Table:
     if isinstance(data, np.ndarray):
         return _from_array(data)
     if isinstance(data, pl.DataFrame):
-        return Table(tuple(data.columns), list(map(in_utc, data.get_columns())), np.arange(data.height))
+        return Table(
+            tuple(data.columns), list(map(_frames.in_utc, data.get_columns())), np.arange(data.height)
+        )
     if nw.dependencies.is_pandas_dataframe(data):
         return _from_pandas(data)
     if isinstance(data, list | tuple):
@@ -278,10 +342,10 @@ def as_table(data: object) -> Table:
     anything: Any = data
     frame = nw.from_native(anything, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        with any_time_zone():
+        with _frames.any_time_zone():
             return as_table(frame.lazy().collect().to_polars())
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        with any_time_zone():
+        with _frames.any_time_zone():
             return as_table(pl.DataFrame(anything))
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data))
@@ -322,6 +386,6 @@ def _from_pandas(frame: Any) -> Table:
     if not other_dtypes and isinstance(dtype, np.dtype) and dtype.kind in NUMERIC_KINDS:
         cells = frame.to_numpy()
     else:
-        cells = [series_from_pandas(column) for _, column in frame.items()]
+        cells = [_frames.series_from_pandas(column) for _, column in frame.items()]
     has_names = labels != list(range(len(labels)))
     return Table(tuple(map(str, labels)), cells, np.arange(len(frame)), has_names=has_names)

@@ -12,13 +12,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from thalweg.tables._cells import BOOLEANS, is_error, level_key, loose_key, means_missing, parse_amount, tidy
-from thalweg.tables._columns.base import is_blank
+from thalweg.tables._cells import BOOLEANS, is_blank, is_error, level_key, loose_key, parse_amount, tidy
 from thalweg.tables._columns.category import Category
 from thalweg.tables._columns.date import Date
-from thalweg.tables._columns.number import Number, is_plain, read_complete, read_numbers
-from thalweg.tables._distinct import distinct_cells
-from thalweg.tables._frames import is_text, series_from_numpy, shown
+from thalweg.tables._columns.number import Number, read_complete, read_numbers
+from thalweg.tables._columns.written import is_plain
+from thalweg.tables._frames import distinct_cells, is_text, series_from_numpy, shown
 from thalweg.tables.table import Table, quoted
 
 __all__ = [
@@ -227,7 +226,7 @@ def match_labels(
     labels: ArrayLike,
     classes: Iterable[Any],
     *,
-    locate: Callable[[int], str] = "row {}".format,
+    locate: Callable[[int], str] | None = None,
     allow_new: bool = False,
 ) -> NDArray[np.intp]:
     """Find each label among the classes, as a category's levels are found.
@@ -264,12 +263,13 @@ def match_labels(
     array = np.array(labels, dtype=object) if isinstance(labels, list | tuple) else np.asarray(labels)
     cells, positions = distinct_cells(shown(series_from_numpy(array.reshape(-1))))
     codes = Category("", levels=tuple(known)).codes_of(cells)
-    codes[[means_missing(key) and key not in known for key in map(level_key, cells)]] = 0
+    codes[[is_blank(key) and key not in known for key in map(level_key, cells)]] = 0
     found = np.array([-1, *known.values()], dtype=np.intp)[codes].take(positions)
     if not allow_new and (found < 0).any():
         row = int(found.argmin())
         label = array.reshape(-1)[row : row + 1].tolist()[0]
-        raise ValueError(f"{locate(row)}: the label {label!r} is not one of the classes {quoted(keys)}")
+        place = locate(row) if locate else f"row {row}"
+        raise ValueError(f"{place}: the label {label!r} is not one of the classes {quoted(keys)}")
     return found
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from thalweg.tables._cells import is_error, means_missing
+from thalweg.tables._cells import is_blank
 from thalweg.tables.table import Table
 
 Floats = NDArray[np.float64]
@@ -25,6 +25,17 @@ class Learning:
     """The user chose the kind, so the column is kept even if it looks useless."""
     day_first: bool | None = None
     notices: list[str] = field(default_factory=list)
+
+    def tell(self, table: Table, name: str, rows_read_as: dict[str, NDArray[np.bool_]]) -> None:
+        """Add one notice on the cells that were not read as they stand, if there are any."""
+        phrases = []
+        for outcome, rows in rows_read_as.items():
+            if count := int(rows.sum()):
+                first, many = int(rows.argmax()), f"{count:,} cells such as " if count > 1 else ""
+                cell = str(table.column(name)[first])[:40]
+                phrases.append(f"{many}{cell!r} ({table.line_word} {table.line_of(first)}) as {outcome}")
+        if phrases:
+            self.notices.append(f"In column {name!r}, read {' and '.join(phrases)}.")
 
 
 @dataclass(frozen=True)
@@ -124,15 +135,9 @@ def why_useless(values: Floats) -> str:
 
 def extreme_rows(values: Floats, *others: NDArray[np.bool_]) -> list[int]:
     """The rows of the least and greatest value, of the first gap, and of the first under each other mask."""
-    missing = ~np.isfinite(values)
-    rows = [int(mask.argmax()) for mask in (missing, *others) if mask.any()]
-    if missing.all():
-        return rows
-    return [
-        *rows,
-        int(np.where(missing, np.inf, values).argmin()),
-        int(np.where(missing, -np.inf, values).argmax()),
-    ]
+    present = np.flatnonzero(is_present := np.isfinite(values))
+    ends = present[[values[present].argmin(), values[present].argmax()]].tolist() if len(present) else []
+    return [*ends, *(int(mask.argmax()) for mask in (~is_present, *others) if mask.any())]
 
 
 def common_spellings(table: Table, name: str) -> Counter[str]:
@@ -141,15 +146,3 @@ def common_spellings(table: Table, name: str) -> Counter[str]:
     spread = list(counts.items())[:: len(counts) // _SPELLINGS_JUDGED + 1]
     judged = dict(counts.most_common(200) + spread)
     return Counter({cell: rows for cell, rows in judged.items() if not is_blank(cell)})
-
-
-def is_blank(cell: str | None) -> bool:
-    """Whether the cell, where a number or a date belongs, is plainly without one."""
-    return means_missing(cell) or is_error(cell)
-
-
-def cells_notice(table: Table, name: str, rows: NDArray[np.bool_], outcome: str) -> str:
-    """A phrase such as "3 cells such as 'x' (line 7) as missing"."""
-    first, count = int(rows.argmax()), int(rows.sum())
-    example = f"{str(table.column(name)[first])[:40]!r} ({table.line_word} {table.line_of(first)})"
-    return f"{example} {outcome}" if count == 1 else f"{count:,} cells such as {example} {outcome}"

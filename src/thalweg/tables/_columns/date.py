@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,20 +12,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables._cells import tidy
-from thalweg.tables._columns.base import (
-    Column,
-    Floats,
-    Ignored,
-    Learning,
-    cells_notice,
-    common_spellings,
-    extreme_rows,
-    is_blank,
-    why_useless,
-)
-from thalweg.tables._distinct import distinct_cells
-from thalweg.tables._frames import as_floats
+from thalweg.tables._cells import is_blank, tidy
+from thalweg.tables._columns import base
+from thalweg.tables._columns.base import Column, Floats, Ignored, Learning, why_useless
+from thalweg.tables._frames import as_floats, distinct_cells
 from thalweg.tables._options import is_day_first
 from thalweg.tables.table import Table
 
@@ -104,7 +93,7 @@ class Date(Column):
         series = table.column(name)
         if series.dtype != pl.String:
             return isinstance(series.dtype, pl.Date | pl.Datetime)
-        sample = common_spellings(table, name).most_common(200)
+        sample = base.common_spellings(table, name).most_common(200)
         return 2 * sum(rows for cell, rows in sample if is_date(cell)) > sum(rows for _, rows in sample)
 
     @classmethod
@@ -122,20 +111,15 @@ class Date(Column):
             table.refuse(name, readings.strays, "is not a date; write it as 2024-01-31")
         if not learning.is_asked and (reason := why_useless(seconds)):
             return Ignored(name, reason=reason)
-        if column.has_strays:
-            phrase = cells_notice(table, name, readings.strays, "as missing")
-            learning.notices.append(f"In column {name!r}, read {phrase}.")
+        learning.tell(table, name, {"missing": readings.strays})
         varying = tuple(part for part, compute in DATE_PARTS.items() if not why_useless(compute(present)))
         return replace(column, missing=len(seconds) - len(present), parts=varying or column.parts)
 
     @classmethod
     def telling_rows(cls, table: Table, name: str) -> list[int]:
         day_first, month_first, strays = _readings(table, name)
-        proofs = [
-            np.isnan(one) & ~np.isnan(other)
-            for one, other in itertools.permutations((day_first, month_first))
-        ]
-        return extreme_rows(np.fmin(day_first, month_first), strays, *proofs)
+        proofs = np.isnan(day_first) > np.isnan(month_first), np.isnan(day_first) < np.isnan(month_first)
+        return base.extreme_rows(np.fmin(day_first, month_first), strays, *proofs)
 
     def seconds(self, table: Table, name: str) -> Floats:
         """Seconds since 1970 in UTC, NaN where missing."""

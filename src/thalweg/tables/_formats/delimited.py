@@ -25,9 +25,7 @@ _SNIFFED_LINES, _SNIFFED_CHARACTERS = 30, 8192
 _LONG_CELL = re.compile(f'([^{_SEPARATORS}"\\n]{{100}})[^{_SEPARATORS}"\\n]+')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?(?=\n)')
 _ARFF = re.compile(r"(?:\s*+%.*+)*+\s*+@relation\b", re.IGNORECASE)
-_ATTRIBUTE = re.compile(
-    r"""^[ \t]*@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))\s*(\S)""", re.IGNORECASE | re.MULTILINE
-)
+_ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))\s*(\S)""")
 
 
 @dataclass(frozen=True)
@@ -43,9 +41,7 @@ class Dialect:
         import clevercsv  # Only text files pay for this import.
 
         head = [line for line in text.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
-        check_columns(
-            1 + max((line.count(mark) for line in head[:1] for mark in _SEPARATORS), default=0), source
-        )
+        check_columns(1 + max(map("".join(head[:1]).count, _SEPARATORS)), source)
         head = [line for line in head if not line.startswith("# ")] or head
         # The library's time grows with the square of a cell's length, and a cell's start tells it enough.
         lines = [_LONG_CELL.sub(r"\1", line.replace("\0", "")) for line in head[:_SNIFFED_LINES]]
@@ -55,11 +51,7 @@ class Dialect:
             separator = "\t"
         elif candidates in ([], ["\t"]) and _is_spaced(lines, suffix):
             separator = " "
-        elif (
-            lines
-            and "," not in lines[0]
-            and all(re.fullmatch(r"-?[\d.]+(,\d+)?", each) for each in lines[1:])
-        ):
+        elif re.fullmatch(r"[^,\n]*(\n-?[\d.]+(,\d+)?)+", "\n".join(lines)):
             separator = ";"  # One column, perhaps with decimal commas.
         elif len(candidates) > 1:
             with contextlib.suppress(clevercsv.Error):
@@ -113,19 +105,15 @@ class Dialect:
             )
             extra = text.count(self.separator) - count * (width - 1)
             if extra > 0:
-                extra -= sum(
-                    frame.select(pl.all().str.count_matches(self.separator, literal=True).sum()).row(0)
-                )
+                inside = pl.all().str.count_matches(self.separator, literal=True).sum()
+                extra -= sum(frame.select(inside).row(0))
             if frame.height == count and not extra and not (self.escape and self.escape in text):
                 return Grid(frame.get_columns(), np.arange(start, start + count), np.full(count, width))
         rows = list(self.rows(text.split("\n")[:-1], start, source))
-        lengths = [
-            len(cells) if "".join(cells[width:]).strip() else min(width, len(cells)) for _, cells in rows
-        ]
-        by_column = list(itertools.zip_longest([""] * width, *(cells[:width] for _, cells in rows)))
-        columns = [
-            pl.Series(values=[cell or None for cell in cells[1:]], dtype=pl.String) for cells in by_column
-        ]
+        # Empty cells past the last column are only a trailing separator.
+        lengths = [len(row) if "".join(row[width:]).strip() else min(width, len(row)) for _, row in rows]
+        by_column = itertools.zip_longest([""] * width, *(row[:width] for _, row in rows))
+        columns = [pl.Series([cell or None for cell in cells[1:]], dtype=pl.String) for cells in by_column]
         return Grid(columns, np.array([row.line for row in rows], np.int64), np.array(lengths, np.int64))
 
     def prepared(self, text: str) -> str:
@@ -165,10 +153,9 @@ def read_delimited(
         rows = itertools.islice(dialect.rows(head, 1, None), HEAD_ROWS)
         tidied = [Row(line, list(map(tidy, cells))) for line, cells in rows]
         # Whoever separates cells by commas does not put one before decimals.
-        cells = (cell for row in tidied for cell in row.cells)
-        layout = Layout.find(
-            tidied, source, options, decimal_mark_in(cells, {",": "."}.get(dialect.separator))
-        )
+        usual = "." if dialect.separator == "," else None
+        mark = decimal_mark_in((cell for row in tidied for cell in row.cells), usual)
+        layout = Layout.find(tidied, source, options, mark)
     line, offset = layout.first_line, 0
     blocks = itertools.chain([(text.split("\n", line - 1)[-1], is_last)], blocks)
     for text, is_last in blocks:
@@ -230,7 +217,6 @@ def _arff(text: str, source: str, options: ReadOptions) -> tuple[Layout, list[bo
 
 def _with_arff_types(table: Table, nominal: list[bool]) -> Table:
     columns = [table.column(name).str.strip_chars().replace("?", None) for name in table.names]
-    pairs = zip(columns, nominal, strict=True)
-    return replace(
-        table, cells=[each.cast(pl.Categorical) if is_nominal else each for each, is_nominal in pairs]
-    )
+    for position in np.flatnonzero(nominal):
+        columns[position] = columns[position].cast(pl.Categorical)
+    return replace(table, cells=columns)

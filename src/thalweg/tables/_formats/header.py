@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg.tables._cells import loose_key, parse_amount
-from thalweg.tables._columns.base import is_blank
+from thalweg.tables._cells import is_blank, loose_key, parse_amount
 from thalweg.tables._columns.date import is_date
 from thalweg.tables._options import ReadOptions
 
@@ -34,15 +33,8 @@ class Row(NamedTuple):
         return self.cells[position] if position < len(self.cells) else ""
 
 
-class Start(NamedTuple):
-    """Positions among the rows given."""
-
-    header: int | None
-    data: int
-
-
-def find_start(rows: Sequence[Row], options: ReadOptions) -> Start:
-    """Given the first rows that hold anything."""
+def find_start(rows: Sequence[Row], options: ReadOptions) -> tuple[int | None, int]:
+    """The positions of the header, if any, and of the data, among the first rows that hold anything."""
     head = _Head(rows)
     first = next((at for at, row in enumerate(rows) if not head.is_title(row)), 0)
     header = None if options.header is False else _with_known_names(rows, options.names)
@@ -54,8 +46,8 @@ def find_start(rows: Sequence[Row], options: ReadOptions) -> Start:
         elif header is not None and ((is_nameless and not head.types) or head.recurs(header)):
             header = None
     if header is None:
-        return Start(None, first)
-    return Start(header, header + 1 + (header + 2 < len(rows) and head.is_units(rows[header + 1])))
+        return None, first
+    return header, header + 1 + (header + 2 < len(rows) and head.is_units(rows[header + 1]))
 
 
 def distinct_names(header: Sequence[str]) -> list[str]:
@@ -151,7 +143,8 @@ class _Head:
             if is_even[0]:
                 return not (is_even & (numbers[:, 0] > numbers[0, 0] - 50))[1:].any()
         least, most = np.fmin.reduce(numbers[1:]), np.fmax.reduce(numbers[1:])
-        return len(numbers) > 3 and bool((np.fmax(least - numbers[0], numbers[0] - most) > most - least).all())
+        distances = np.fmax(least - numbers[0], numbers[0] - most)
+        return len(numbers) > 3 and bool((distances > most - least).all())
 
 
 def _is_remark(row: Row) -> bool:

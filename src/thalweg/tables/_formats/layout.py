@@ -51,7 +51,7 @@ class Layout:
     @classmethod
     def find(cls, rows: Sequence[Row], source: str, options: ReadOptions, mark: str | None) -> "Layout":
         """`mark` is the decimal mark that the file shows."""
-        rows = [row for row in rows if row.filled]
+        lines, rows = [row.line for row in rows], [row for row in rows if row.filled]
         if not rows:
             raise ValueError(f"{source} is empty")
         check_columns(max(len(row.cells) for row in rows), source)
@@ -60,16 +60,13 @@ class Layout:
         if not body:
             raise ValueError(f"{source} has no rows of data")
         if top := data if at is None else at:
-            notices.append(
-                f"Passed over {_lines(rows[0].line, rows[top - 1].line)} of {source}, above the table."
-            )
+            titles = _lines(rows[0].line, rows[top - 1].line)
+            notices.append(f"Passed over {titles} of {source}, above the table.")
         if at is None:
             header = [""] * len(body[0].cells)
             names = [f"column_{number + 1}" for number in range(len(header))]
             if options.header is None:
-                notices.append(
-                    f"Found no column names in {source}, so they are column_1, column_2 and so on."
-                )
+                notices.append(f"Found no column names in {source}, so they are column_1, column_2, ...")
         else:
             header = rows[at].cells
             if _has_row_names(header, body):
@@ -79,13 +76,12 @@ class Layout:
                 notices.append(f"Some names come twice in {source}; the later ones are {quoted(renamed)}.")
             if data > at + 1:
                 notices.append(f"Passed over line {rows[at + 1].line} of {source}, which holds units.")
-        kept = [
-            position
-            for position, cell in enumerate(header)
-            if cell
-            or (at is None and position < len(header) - 1)
-            or 2 * sum(bool(row.cell(position)) for row in body) >= len(body) * (at is not None) + 1
-        ]
+        kept = []
+        for position, cell in enumerate(header):
+            # A column with no name is data if most rows fill it, and otherwise someone's notes.
+            filled = 0 if cell else sum(bool(row.cell(position)) for row in body)
+            if cell or 2 * filled > len(body) or (at is None and (filled or position < len(header) - 1)):
+                kept.append(position)
         empty = Table(
             tuple(names[position] for position in kept),
             [],
@@ -97,7 +93,8 @@ class Layout:
             notices=tuple(notices),
             options=options,
         )
-        return cls(empty, header, kept, body[0].line)
+        first_line = body[0].line if at is None else lines[lines.index(rows[data - 1].line) + 1]
+        return cls(empty, header, kept, first_line)
 
     def table(self, grid: Grid, *, is_first: bool = True, is_last: bool = True) -> Table:
         """One run of the file's rows."""
@@ -119,9 +116,7 @@ class Layout:
         for position in sorted(set(range(len(self.header))) - set(self.kept)):
             if len(strays := grid.lines[~_blank_rows([grid.columns[position]], len(table))]):
                 rows = _lines(strays[0], None, len(strays))
-                notices.append(
-                    f"Passed over column {position + 1} of {source}, which has no name, in {rows}."
-                )
+                notices.append(f"Passed over the nameless column {position + 1} of {source}, in {rows}.")
         return replace(table if kept.all() else table.take(kept), notices=tuple(notices))
 
     def _subtotals_and_headers(self, table: Table) -> NDArray[np.bool_]:
@@ -130,7 +125,7 @@ class Layout:
         if first.dtype != pl.String or len(table.names) == 1:
             return found
         header = [self.header[at] for at in self.kept]
-        suspects = first.str.contains(r"^\s*(?i:sub-?total)") | (first == header[0])
+        suspects = first.str.contains(r"^\s*(?i:sub-?total):?\s*$") | (first == header[0])
         for row in np.flatnonzero(suspects.fill_null(False).to_numpy()).tolist():
             cells = _cells(table, row)
             is_subtotal = cells[0] != header[0] and level_key(cells[0]) not in table.options.levels
@@ -157,7 +152,7 @@ def decimal_mark_in(cells: Iterable[str], otherwise: str | None = None) -> str |
     """The decimal mark that the first of these cells prove."""
     sample = itertools.islice((cell for cell in cells if not cell.isalnum()), _SAMPLE_CELLS)
     marks = proven_marks(map(parse_amount, sample))
-    return otherwise if not marks else marks if len(marks) == 1 else None
+    return None if len(marks) > 1 else marks or otherwise
 
 
 def _lines(first: int, last: int | None, count: int = 1) -> str:

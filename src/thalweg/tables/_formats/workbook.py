@@ -81,12 +81,9 @@ def _choose(sheets: dict[str, _Cells], options: ReadOptions) -> str:
 
 
 def _head(rows: _Cells) -> list[Row]:
-    filled = [(line, row) for line, row in enumerate(rows, start=1) if row.count(None) < len(row)]
-    return [Row(line, [_text(cell) for cell in row]) for line, row in filled[:HEAD_ROWS]]
-
-
-def _text(cell: object) -> str:
-    return "" if cell is None else tidy(str(cell))
+    top = next((at for at, row in enumerate(rows) if row.count(None) < len(row)), 0)
+    head = enumerate(rows[top : top + HEAD_ROWS], start=top + 1)
+    return [Row(line, ["" if cell is None else tidy(str(cell)) for cell in row]) for line, row in head]
 
 
 def _cells(book: Any, name: str, xlsx: zipfile.ZipFile | None, is_ods: bool, source: str) -> _Cells:
