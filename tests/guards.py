@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import mmap
+import sys
 from unittest import mock
 
 import numpy as np
@@ -10,8 +11,16 @@ import numpy as np
 from thalweg._kernels import memory
 
 _CANARY = 0xFF  # As a float of either size, NaN.
-_protect = ctypes.CDLL(None).mprotect
-_protect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
+_system = ctypes.CDLL("kernel32" if sys.platform == "win32" else None)
+
+
+def _forbid_page(address):
+    page = ctypes.c_void_p(address), ctypes.c_size_t(mmap.PAGESIZE)
+    if sys.platform == "win32":
+        no_access, previous = 1, ctypes.c_ulong()
+        assert _system.VirtualProtect(*page, no_access, ctypes.byref(previous))
+    else:
+        assert _system.mprotect(*page, 0) == 0
 
 
 @contextlib.contextmanager
@@ -23,7 +32,7 @@ def guarded():
         size = count * np.dtype(dtype).itemsize
         end = (size // mmap.PAGESIZE + 2) * mmap.PAGESIZE
         whole = np.frombuffer(mmap.mmap(-1, end + mmap.PAGESIZE), np.uint8)
-        assert _protect(whole.ctypes.data + end, mmap.PAGESIZE, 0) == 0
+        _forbid_page(whole.ctypes.data + end)
         fronts.append(whole[: end - size])
         fronts[-1][...] = _CANARY
         return whole[end - size : end].view(dtype)

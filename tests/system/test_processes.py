@@ -13,10 +13,10 @@ from numpy.testing import assert_array_equal
 from thalweg import FNN
 from thalweg._engine import threads
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
+needs_affinity = pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no CPU affinity")
 UNLIMITED = dict.fromkeys(threads._THREAD_VARIABLES)
 PRELUDE = """
-        import os, signal, sys, threading, numpy as np, thalweg
+        import os, signal, sys, threading, numpy as np, psutil, thalweg
         x = np.random.default_rng(0).normal(size=(512, 128))
 
         def fit(n_jobs=None, epochs=2):
@@ -33,6 +33,7 @@ def _compiled():
     FNN([1, 1]).infer([0])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no fork")
 def test_fit_then_fork_then_fit(python):
     code = """
         wanted = fit(2)
@@ -59,7 +60,7 @@ def test_python_threads_share_one_network_for_inference(rng):
         assert_array_equal(list(pool.map(net.infer, inputs)), list(map(net.infer, inputs)))
 
 
-@linux_only
+@needs_affinity
 def test_threads_stay_within_what_is_allowed(python):
     if threads.cores() < 2:
         pytest.skip("needs two cores")
@@ -68,7 +69,7 @@ def test_threads_stay_within_what_is_allowed(python):
         os.environ["OMP_NUM_THREADS"] = "1"
         counts += [fit()[1], fit(2)[1]]
         del os.environ["OMP_NUM_THREADS"]
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
         print(*counts, fit()[1], fit(2)[1], fit(-1)[1])
     """
     assert python(PRELUDE + code, **UNLIMITED) == "True 1 1 2 1 1 1"
@@ -83,11 +84,11 @@ def test_joblib_workers_keep_to_their_share(python):
     assert python(PRELUDE + code, **UNLIMITED) == "True"
 
 
-@linux_only
+@needs_affinity
 def test_many_threads_on_one_core_finish_with_the_same_weights(python):
     code = """
         from thalweg._engine import threads
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[:1])
         threads.cores = lambda: 7
         weights, count = fit(7, epochs=10)
         print(weights == fit(1, epochs=10)[0], count > 1)
@@ -105,7 +106,7 @@ def test_ctrl_c_stops_an_epoch_that_would_take_minutes(python, n_jobs):
         def interrupt():
             while not net.biases[-1][0]:
                 time.sleep(0.001)
-            os.kill(os.getpid(), signal.SIGINT)
+            signal.raise_signal(signal.SIGINT)
 
         (watcher := threading.Thread(target=interrupt)).start()
         try:  # The last bias counts the steps, in millionths.
