@@ -53,24 +53,25 @@ def test_bfloat16_edges(edge):
     agreement.check([edge, edge + 1, edge, 33], edge, precision="bfloat16")
 
 
+NARROWER = {"x86-64-v3": 32, "x86-64-v2": 16}
+BY_WIDTH = ["engine/test_lookup.py", "kernels/test_elementary.py"]
+"""Tests of other kernels that differ by width."""
+
+
 @pytest.mark.skipif(not cpu.IS_X86, reason="only x86 has several widths")
 def test_narrower_vectors(python):
-    """The embedding's and the activations' tests join in, as their kernels differ by width too."""
-    tests = Path(__file__).parent.parent
-    paths = [str(tests / "engine" / "test_lookup.py"), str(tests / "kernels" / "test_elementary.py")]
-
-    def agree(name, features):
-        code = f"""
-            import agreement, pytest
-            assert pytest.main(["-q", "-p", "no:cacheprovider", "-k", "slope or tasks", *{paths!r}]) == 0
-            agreement.main(15)
-        """
-        return python(code, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features).splitlines()[-1]
-
-    processors = {16: ("generic", "")}
-    if {"+avx2", "+fma"} <= set(cpu.FEATURES.split(",")):
-        processors[32] = ("haswell", "+avx,+avx2,+fma")
-    with ThreadPoolExecutor() as pool:  # Side by side, as each compiles the engine twice.
-        runs = {width: pool.submit(agree, *processor) for width, processor in processors.items()}
-    for width, run in runs.items():
-        assert run.result() == f"{width}-byte vectors agree"
+    """In float32, as compiling is the cost. `.ci/wheel` runs both precisions at every level."""
+    paths = [str(Path(__file__).parent.parent / name) for name in BY_WIDTH]
+    code = f"""
+        import agreement, pytest
+        assert pytest.main(["-q", "-p", "no:cacheprovider", "-k", "not float64", *{paths!r}]) == 0
+        agreement.main(0, ["float32"])
+    """
+    levels = [level for level, width in NARROWER.items() if width < cpu.VECTOR_BYTES]
+    with ThreadPoolExecutor() as pool:
+        runs = {
+            level: pool.submit(python, code, NUMBA_CPU_NAME=level, NUMBA_CPU_FEATURES=None)
+            for level in levels
+        }
+    for level, run in runs.items():
+        assert run.result().endswith(f"{NARROWER[level]}-byte vectors agree")

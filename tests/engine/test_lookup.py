@@ -10,7 +10,8 @@ from thalweg._engine import parallel_plan
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.data import Examples
 from thalweg._engine.layers.embedding import Embedding
-from thalweg._engine.measure import LossMeter, measure_gradient
+from thalweg._engine.measure import measure_gradient
+from thalweg._engine.predictor import Predictor
 from thalweg._engine.state import State
 from thalweg._engine.trainer import Trainer
 
@@ -21,9 +22,9 @@ EMBEDDINGS = [
 ]
 
 
-def build(embedding, dtype):
+def build(embedding, dtype, hidden=(7,)):
     rng = np.random.default_rng(0)
-    state = State(Architecture((embedding.outputs, 7, 2), "gelu", True, embedding), np.dtype(dtype), 0)
+    state = State(Architecture((embedding.outputs, *hidden, 2), "gelu", True, embedding), np.dtype(dtype), 0)
     state.parameters[...] = rng.normal(0, 0.2, len(state.parameters))
     on_knots = rng.integers(embedding.knots, size=(35, embedding.curves)) / (embedding.knots - 1)
     positions = np.vstack([on_knots, rng.random(on_knots.shape)])
@@ -55,18 +56,17 @@ def test_the_number_of_tasks_changes_no_parameter(monkeypatch, embedding):
 
 @pytest.mark.parametrize("embedding", EMBEDDINGS)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_every_group_of_curves_has_the_slope_of_the_loss(rng, embedding, dtype):
+def test_every_group_of_curves_has_the_gradient_that_numpy_finds(embedding, dtype):
     with guarded():
-        state, examples = build(embedding, dtype)
-        gradient = measure_gradient(state, losses.MSE(), examples, 2, 0)[1]
-    exact, examples = build(embedding, "float64")
-    loss, views = LossMeter(exact, losses.MSE(), examples, 1), exact.architecture.views
-    for curve, found in zip(views(exact.parameters)["curves"].T, views(gradient)["curves"].T, strict=True):
-        direction, start = rng.normal(size=len(curve)), curve.copy()
-        ends = []
-        for shift in (1e-6, -1e-6, 0):
-            curve[...] = start + shift * direction
-            ends.append(loss())
-        assert_allclose(
-            found @ direction, (ends[0] - ends[1]) / 2e-6, atol=1e-6 if dtype == "float32" else 1e-8
-        )
+        state, examples = build(embedding, dtype, hidden=())
+        found = measure_gradient(state, losses.MSE(), examples, 2, 0)[1]
+        prediction = Predictor(state.architecture, state.parameters, "identity").many(examples.x)
+    views, columns = state.architecture.views, embedding.curves * embedding.curve_width
+    deltas = 2 * (prediction - examples.target) / prediction.size @ views(state.parameters)["weights.0"].T
+    places = examples.x[:, embedding.direct :][:, : embedding.curves] * (embedding.knots - 1)
+    shares = np.maximum(0, 1 - abs(places[..., None] - np.arange(embedding.knots)))
+    by_knot = np.einsum(
+        "rck,rc->kc", shares.repeat(embedding.curve_width, axis=1), deltas[:, embedding.direct :][:, :columns]
+    )
+    wanted = embedding.basis().T @ by_knot
+    assert_allclose(views(found)["curves"], wanted, atol=100 * np.finfo(dtype).eps * abs(wanted).max())
