@@ -10,7 +10,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-Form = Literal["name", "count", "counts", "whole", "positive", "amount", "share", "shares", "mapping"]
+Form = Literal[
+    "name", "count", "counts", "whole", "positive", "amount", "share", "shares", "mapping", "switch"
+]
 """Which values a setting takes, and so how it is checked and how it is typed on the command line."""
 ClassWeight = str | Mapping[Any, float] | None
 
@@ -134,6 +136,12 @@ class CommonSettings:
     )
     n_jobs: int | None = _setting(
         "whole", "int", "The threads to use, or -1 for all. By default as many as help.", "n", flag="threads"
+    )
+    verbose: bool = _setting(
+        "switch",
+        "bool",
+        "Show progress: a bar in terminals and notebooks, and lines in a log.",
+        default=False,
     )
 
 

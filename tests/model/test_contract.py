@@ -74,8 +74,8 @@ def test_pickle(classifier, penguins):
     ],
 )
 def test_save_and_load(estimator, target, penguins, tmp_path):
-    x = penguins[0]
-    estimator.set_params(members=2, epochs=4, random_state=1).fit(x, target(x)).save(tmp_path / "model")
+    x, y = penguins[0].drop(columns="year"), target(penguins[0])
+    estimator.set_params(members=2, epochs=4, random_state=1).fit(x, y).save(tmp_path / "model")
     loaded = thalweg.load(tmp_path / "model")
     assert (type(loaded), loaded.get_params()) == (type(estimator), estimator.get_params())
     assert loaded.oof_scores_ == estimator.oof_scores_

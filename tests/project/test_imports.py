@@ -13,7 +13,7 @@ ARCHITECTURE = (Path(__file__).parents[2] / "docs" / "architecture.md").read_tex
 TABLE = ARCHITECTURE.partition("## Parts")[2].partition("\n## ")[0]
 ROWS = [re.findall(r"`(\w+)/?`", line.split("|")[1]) for line in TABLE.splitlines() if line.startswith("| `")]
 ROW_OF = {part: row for row, parts in enumerate(reversed(ROWS)) for part in parts}
-ONLY_IN = {"numba": {"_jit/compiler.py"}, "sklearn": {"estimators.py", "neural_network"}}
+ONLY_IN = {"numba": {"_jit/compiler.py"}, "sklearn": {"estimators", "neural_network"}}
 
 
 def imported(path):

@@ -24,6 +24,12 @@ def _layers(name: str, sizes: Any) -> None:
         checks.whole_number(f"Each layer of {name}", units)
 
 
+def _switch(name: str, value: Any) -> None:
+    # scikit-learn's users write verbose=1.
+    if not isinstance(value, int | np.integer | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
 _CHECK_OF_FORM: dict[str, Callable[[str, Any], object]] = {
     "count": checks.whole_number,
     "counts": _layers,
@@ -31,6 +37,7 @@ _CHECK_OF_FORM: dict[str, Callable[[str, Any], object]] = {
     "positive": functools.partial(checks.number, positive=True),
     "amount": checks.number,
     "share": functools.partial(checks.number, below=1),
+    "switch": _switch,
 }
 
 

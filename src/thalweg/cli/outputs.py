@@ -1,10 +1,11 @@
 """Where results may be written."""
 
+import contextlib
 import itertools
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,6 +66,27 @@ class Destination(NamedTuple):
             return self.model
         *_, free = _up_to_a_free_name(self.model)
         return free
+
+
+def save_somewhere(save: Callable[[Path], None], wanted: Path, notify: Callable[[str], None]) -> Path:
+    """Save in `wanted` or, if its disk is full or gone, in the current, home or temporary folder."""
+    try:
+        save(wanted)
+    except OSError as error:
+        for folder in _other_folders():
+            with contextlib.suppress(OSError):
+                *_, free = _up_to_a_free_name(folder / f"{wanted.stem}{_ENDING}")
+                save(free)
+                notify(f"Cannot write {wanted} ({error.strerror}), so the model is saved in {free}.")
+                return free
+        raise
+    return wanted
+
+
+def _other_folders() -> Iterator[Path]:
+    for find in (Path.cwd, Path.home, tempfile.gettempdir):
+        with contextlib.suppress(OSError, RuntimeError):  # Any of them may not exist.
+            yield Path(find())
 
 
 def _up_to_a_free_name(first: Path) -> Iterator[Path]:

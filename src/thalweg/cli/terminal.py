@@ -4,6 +4,7 @@ import json
 import math
 import re
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TextIO
@@ -47,7 +48,8 @@ def aligned(rows: Iterable[Sequence[str]], *, numbers: bool = False) -> list[str
 
 def command(*words: object) -> str:
     """A command to paste into a shell."""
-    return shlex.join(["thalweg", *map(str, words)])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join(["thalweg", *map(str, words)])
 
 
 def _write(lines: Iterable[str], stream: TextIO) -> None:

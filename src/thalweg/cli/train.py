@@ -6,6 +6,7 @@ import os
 import signal
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import typer
 
@@ -18,22 +19,37 @@ from thalweg._model.dataset import Dataset, Roles
 from thalweg._model.ensemble import Ensemble, Outcome
 from thalweg._model.fitted import Model
 from thalweg._model.problem import Problem, prepare
+from thalweg._model.progress import progress
+from thalweg._model.running import Training, run_keeping_best
 from thalweg._model.settings import check_settings, chosen_loss
 from thalweg._settings import Settings, flag_of
 from thalweg.cli import describe
 from thalweg.cli.data import as_columns, read_dataset
 from thalweg.cli.large import open_backend
-from thalweg.cli.outputs import Destination, check_outputs
-from thalweg.cli.progress import progress
+from thalweg.cli.outputs import Destination, check_outputs, save_somewhere
 from thalweg.cli.request import Request
 from thalweg.cli.terminal import command, say, show, show_json
 from thalweg.tables._cells import loose_key
 from thalweg.tables.chunks import source_name
 
-_INTERRUPTED = 128 + signal.SIGINT
+
+class _Stop(NamedTuple):
+    """Why training ended early."""
+
+    sentence: str
+    exit_status: int
+
+
+_INTERRUPTED = _Stop("Interrupted.", 128 + signal.SIGINT)
 
 
 def train(request: Request, settings: Settings) -> None:
+    # Containers and job queues end a process with SIGTERM, and wait a little before they kill it.
+    with _handling(signal.SIGTERM, signal.default_int_handler):
+        _train(request, settings)
+
+
+def _train(request: Request, settings: Settings) -> None:
     check_settings(settings, flag_of)
     checks.number("--checkpoint-every", request.checkpoint_every)
     destination = Destination.choose(request.out, request.data, resume=request.resume)
@@ -51,24 +67,25 @@ def train(request: Request, settings: Settings) -> None:
         checkpoint = _checkpoint(request, destination.checkpoint, problem)
         with backend.feeding(problem) as feeder:
             ensemble = Ensemble(problem, feeder, checkpoint)
-            interrupted = _run(ensemble)
+            stop = _run(ensemble, settings)
     with _uninterrupted():
         outcome = ensemble.finish()
-        saved = destination.settle(interrupted=interrupted)
-        outcome.model.save(saved)
-    if interrupted:
-        say(f"Interrupted. The best model so far is saved in {saved}.")
+        wanted = destination.settle(interrupted=stop is not None)
+        saved = save_somewhere(outcome.model.save, wanted, say)
+    if stop:
+        say(f"{stop.sentence} The best model so far is saved in {saved}.")
         if destination.checkpoint and destination.checkpoint.exists():
             say("To finish the run, give the same command with --resume.")
     elif destination.checkpoint:
-        destination.checkpoint.unlink(missing_ok=True)
-    _show_result(request, outcome.model, saved, interrupted)
+        with contextlib.suppress(OSError):  # Its disk may be gone.
+            destination.checkpoint.unlink()
+    _show_result(request, outcome.model, saved, stop is not None)
     if request.report:  # Last, so that a fault here cannot hide where the model went.
         _write_report(Path(request.report), outcome, source_name(request.data))
     if not request.json:
         show(f"Next: {command('predict', saved, request.data)}")
-    if interrupted:
-        raise typer.Exit(_INTERRUPTED)
+    if stop or saved != wanted:  # A script must not go on with an older model under the wanted name.
+        raise typer.Exit(stop.exit_status if stop else 1)
 
 
 def _prepare(request: Request, settings: Settings, roles: Roles, backend: Backend) -> Problem:
@@ -126,30 +143,34 @@ def _checkpoint(request: Request, path: Path | None, problem: Problem) -> Checkp
     return checkpoint
 
 
-def _run(ensemble: Ensemble) -> bool:
-    """Train, and tell whether Ctrl-C cut it short."""
-    settings = ensemble.problem.settings
+def _run(training: Training, settings: Settings) -> _Stop | None:
     if settings.precision == "bfloat16" and Precision(settings.precision).arithmetic != "bfloat16":
         say("This CPU has no bfloat16, so training is in float32.")
     try:
         with progress(settings.time_limit) as report:
-            ensemble.run(report)
+            failure = run_keeping_best(training, report)
     except KeyboardInterrupt:
-        if not ensemble.has_model:
+        if not training.has_model:
             say("Interrupted before there was a model to keep.")
-            raise typer.Exit(_INTERRUPTED) from None
-        return True
-    return False
+            raise typer.Exit(_INTERRUPTED.exit_status) from None
+        return _INTERRUPTED
+    return _Stop(failure, 1) if failure else None
 
 
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
     """An impatient Ctrl-C must not cost the model that is being saved."""
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with _handling(signal.SIGINT, signal.SIG_IGN), _handling(signal.SIGTERM, signal.SIG_IGN):
+        yield
+
+
+@contextlib.contextmanager
+def _handling(number: signal.Signals, handler: Any) -> Iterator[None]:
+    previous = signal.signal(number, handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(number, previous)
 
 
 def _write_report(path: Path, outcome: Outcome, title: str) -> None:

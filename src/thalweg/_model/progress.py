@@ -1,13 +1,13 @@
-"""Training's progress: a bar on a terminal, plain lines in a log."""
+"""Training's progress: a bar on a terminal or in a notebook, plain lines in a log."""
 
 import contextlib
 import datetime
+import importlib
 import sys
 import time
 from collections.abc import Callable, Iterator
 
 from thalweg._model.scheduler import Status
-from thalweg.cli.terminal import say
 
 _SECONDS_BETWEEN_LINES = 5.0
 
@@ -21,9 +21,11 @@ class _Clock:
 
     def describe(self, status: Status) -> str:
         now = time.monotonic()
-        if status.lowest_loss is None:
+        if not _has_begun(status):
             return "first epoch"
-        parts = [f"{status.networks} networks trained", f"best validation loss {status.lowest_loss:.4f}"]
+        parts = [f"{status.networks} networks trained"]
+        if status.lowest_loss is not None:
+            parts.append(f"best validation loss {status.lowest_loss:.4f}")
         began, done = self._first = self._first or (now, status.done)
         if done < status.done < 1:
             left = min((now - began) / (status.done - done) * (1 - status.done), self._deadline - now)
@@ -31,11 +33,35 @@ class _Clock:
         return ", ".join(parts)
 
 
+def _has_begun(status: Status) -> bool:
+    return status.lowest_loss is not None or status.networks > 0
+
+
 @contextlib.contextmanager
 def progress(time_limit: float | None) -> Iterator[Callable[[Status], None]]:
     """A function to call with each new status."""
-    with (_bar if sys.stderr.isatty() else _lines)(_Clock(time_limit)) as report:
+    form = _in_notebook if _is_notebook() else _bar if sys.stderr.isatty() else _lines
+    with form(_Clock(time_limit)) as report:
         yield report
+
+
+def _is_notebook() -> bool:
+    """Of IPython's shells, only those behind a page have a kernel."""
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+@contextlib.contextmanager
+def _in_notebook(clock: _Clock) -> Iterator[Callable[[Status], None]]:
+    """The browser's own bar, as Rich's would need widgets to be installed."""
+
+    def shown(status: Status) -> dict[str, str]:
+        words = f"{status.done:.0%} {clock.describe(status)}"
+        return {"text/plain": words, "text/html": f'<progress value="{status.done:.3f}"></progress> {words}'}
+
+    display = importlib.import_module("IPython.display").display
+    output = display(shown(Status(0.0, 0, None)), raw=True, display_id=True)
+    yield lambda status: output.update(shown(status), raw=True)
 
 
 @contextlib.contextmanager
@@ -60,12 +86,8 @@ def _lines(clock: _Clock) -> Iterator[Callable[[Status], None]]:
     def report(status: Status) -> None:
         nonlocal due
         description = clock.describe(status)
-        if (
-            status.lowest_loss is not None
-            and due < float("inf")
-            and (time.monotonic() >= due or status.done == 1)
-        ):
-            say(f"{status.done:4.0%} {description}")
+        if _has_begun(status) and due < float("inf") and (time.monotonic() >= due or status.done == 1):
+            print(f"{status.done:4.0%} {description}", file=sys.stderr, flush=True)
             due = float("inf") if status.done == 1 else time.monotonic() + _SECONDS_BETWEEN_LINES
 
     yield report
