@@ -24,10 +24,11 @@ def test_each_kind_of_column_is_shuffled_whole_and_alone(rng):
     frame = {"same": [1] * 200, "day": days, "shop": rng.choice(list("abc"), 200), "size": rng.random(200)}
     table = as_table(pl.DataFrame(frame))
     schema = Schema.learn(table)
-    intact = np.hstack(schema.encode(table)[:2])
+    original = schema.encode(table)
+    intact = np.hstack([original.numbers, original.codes])
 
     def columns_changed(encoded):
-        return (np.hstack(encoded[:2]) != intact).any(axis=0).sum()
+        return (np.hstack([encoded.numbers, encoded.codes]) != intact).any(axis=0).sum()
 
     assert permutation_importances(schema, table, columns_changed, 1, 0) == {
         "day": 3,

@@ -49,7 +49,7 @@ def partial_dependence(
     if is_ordered:
         _tick_along(axes, places)
     else:
-        canvas.name_x_ticks(axes, [canvas.shorten(level, 14) for level in places], room=28)
+        canvas.name_x_ticks(axes, [canvas.shorten(level, 18) for level in places], room=28)
         places = np.arange(len(places))
         axes.set_xlim(-0.5, len(places) - 0.5)
     for heights in curves.values():

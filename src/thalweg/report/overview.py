@@ -58,6 +58,7 @@ def training(model: Model) -> Iterator[Html]:
         return
     which = f"the first {MOST_HISTORIES} networks" if len(histories) > MOST_HISTORIES else "each network"
     notes = [f"The losses of {which}, on its own scale: they are not the scores above."]
+    notes.append("Any dropout or label smoothing lifts the training loss.")
     if not all(history.validation_loss for history in histories):
         notes.append("A network that trained on every row has no validation loss.")
     if any(any(history.penalty) for history in histories):
@@ -98,4 +99,4 @@ def layers(model: Model) -> Html:
         for architecture, count in shapes.items()
     ]
     total = sum(architecture.parameter_count * count for architecture, count in shapes.items())
-    return card("Layers", f"{total:,} parameters in all.", *content)
+    return card("Layers", f"{total:,} parameters in all.", tag("div", *content, kind="shapes"), wide=True)
