@@ -61,3 +61,8 @@ def test_the_page_has_every_name_and_its_links_lead_to_them():
     assert "Classifier.get_params" not in headings
     anchors = [heading.replace(".", "").lower() for heading in headings]
     assert [link for link in re.findall(r"\]\(#(.*?)\)", page) if link not in anchors] == []
+
+
+def test_the_page_is_current():
+    is_current = reference.PAGE.read_text("utf-8") == reference.page()
+    assert is_current, "Run python scripts/make_reference.py"
