@@ -11,8 +11,10 @@ import numpy as np
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._format import records
+from thalweg._model.bags import bag_prints
 from thalweg._model.features import Features
 from thalweg._model.statistics import Statistics
+from thalweg._model.terms import Terms
 from thalweg.tables.schema import Encoded, Schema
 from thalweg.tables.table import as_table
 
@@ -21,24 +23,33 @@ FINGERPRINT_STEPS, MOST_FINGERPRINT_STEPS = 1e5, 2**26
 
 
 def take_encoded(encoded: Encoded, rows: Array | slice) -> Encoded:
-    return Encoded(encoded.numbers[rows], encoded.codes[rows])
+    return Encoded(encoded.numbers[rows], encoded.codes[rows], encoded.bags[rows])
 
 
 def join_encoded(first: Encoded, second: Encoded) -> Encoded:
-    return Encoded(np.vstack([first.numbers, second.numbers]), np.vstack([first.codes, second.codes]))
+    return Encoded(
+        np.vstack([first.numbers, second.numbers]),
+        np.vstack([first.codes, second.codes]),
+        np.vstack([first.bags, second.bags]),
+    )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TableInputs:
-    """A row of features is the columns' own, and then those that were learned from the target."""
+    """A row of features is the columns' own, then those of the terms, and then the target statistics."""
 
     schema: Schema
     features: Features
     statistics: Statistics | None = None
+    terms: Terms | None = None
 
     @property
     def width(self) -> int:
-        return self.features.width + (self.statistics.width if self.statistics else 0)
+        return self.features.width + self.terms_width + (self.statistics.width if self.statistics else 0)
+
+    @property
+    def terms_width(self) -> int:
+        return self.terms.width if self.terms else 0
 
     def encode(self, data: Any) -> Encoded:
         return self.schema.encode(as_table(data))
@@ -47,7 +58,9 @@ class TableInputs:
 
     def features_of(self, encoded: Encoded) -> Array:
         x = self.features.transform(encoded.numbers, encoded.codes)
-        return np.hstack([x, self.statistics.transform(encoded)]) if self.statistics else x
+        learned = [self.terms.transform(encoded.bags)] if self.terms else []
+        learned += [self.statistics.transform(encoded)] if self.statistics else []
+        return np.hstack([x, *learned]) if learned else x
 
     def fingerprints(self, encoded: Encoded) -> Array:
         """A whole number for each row, which is the same for its copies and almost surely for no other."""
@@ -64,16 +77,18 @@ class TableInputs:
             prints += steps.astype(np.int64) * next(multipliers)
         for codes in encoded.codes.T:
             prints += codes.astype(np.int64) * next(multipliers)
+        for cells in encoded.bags.T:
+            prints += bag_prints(cells) * next(multipliers)  # It may wrap round.
         return prints
 
     @functools.cached_property
     def fingerprint_multipliers(self) -> Array:
         """As if at random, but by a rule of our own, as model files depend on them."""
-        count = len(self.features.medians) + len(self.features.level_counts)
+        count = len(self.features.medians) + len(self.features.level_counts) + len(self.schema.bag_columns)
         return np.array([pow(48271, power + 3, 2**35 - 31) for power in range(count)], np.int64)
 
     def pack(self, tensors: dict[str, Array]) -> dict[str, Any]:
-        learned = {"features": self.features, "statistics": self.statistics}
+        learned = {"features": self.features, "statistics": self.statistics, "terms": self.terms}
         return {"schema": self.schema.to_json(), **records.pack(learned, tensors)}
 
 
@@ -104,7 +119,10 @@ class ImageInputs:
         images = checks.as_numbers("The images", data)
         if images.shape[1:] not in (self.shape, (self.width,)):
             raise ValueError(f"This model reads images of shape {self.shape}, not {images.shape[1:]}.")
-        return Encoded(images.reshape(len(images), self.width), np.empty((len(images), 0), np.int32))
+        none = (len(images), 0)
+        return Encoded(
+            images.reshape(len(images), self.width), np.empty(none, np.int32), np.empty(none, object)
+        )
 
     transform = encode
 
@@ -126,5 +144,10 @@ def unpack_inputs(record: Mapping[str, Any], tensors: Mapping[str, Array]) -> In
     schema = Schema.from_json(record["schema"])
     features = records.unpack(record["features"], Features, tensors)
     features.check(len(schema.number_names), schema.level_counts)
-    statistics = record.get("statistics")
-    return TableInputs(schema, features, statistics and records.unpack(statistics, Statistics, tensors))
+    statistics, terms = record.get("statistics"), record.get("terms")
+    terms = terms and records.unpack(terms, Terms, tensors)
+    if len(terms.vocabularies if terms else ()) != len(schema.bag_columns):
+        raise ValueError("the terms do not fit the columns")
+    return TableInputs(
+        schema, features, statistics and records.unpack(statistics, Statistics, tensors), terms
+    )

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -25,8 +25,9 @@ _VERSION = 2
 _FAULTS_SHOWN = 20
 
 
-class Encoded(NamedTuple):
-    """A table as arrays.
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A table as arrays. It unpacks as ``numbers, codes``.
 
     Parameters
     ----------
@@ -34,6 +35,8 @@ class Encoded(NamedTuple):
         Unscaled, with NaN for a missing cell.
     codes : ndarray of int32, shape (rows, categories)
         From 1, with 0 for a level that the schema did not learn.
+    bags : ndarray of object, shape (rows, texts)
+        Cells that a model reads as bags of terms: each text as a string, which is empty if it is missing.
 
     Examples
     --------
@@ -45,6 +48,13 @@ class Encoded(NamedTuple):
 
     numbers: NDArray[np.float64]
     codes: NDArray[np.int32]
+    bags: NDArray[np.object_]
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        return iter((self.numbers, self.codes))
+
+    def _replace(self, **parts: NDArray[Any]) -> Encoded:
+        return replace(self, **parts)
 
 
 class _Record(msgspec.Struct):
@@ -157,6 +167,11 @@ class Schema:
         return [column.name for column in self._filling("codes")]
 
     @property
+    def bag_columns(self) -> list[Column]:
+        """The table column of each column of `Encoded.bags`."""
+        return self._filling("bags")
+
+    @property
     def level_counts(self) -> list[int]:
         """How many codes each category column has, 0 included."""
         return [len(column.levels) + 1 for column in self.columns if isinstance(column, Category)]
@@ -181,17 +196,22 @@ class Schema:
         [[1000.0]]
         """
         names = self._names_in(table)
-        number_count, category_count = self._widths
+        number_count, category_count, bag_count = self._widths
         codes = np.empty((len(table), category_count), dtype=np.int32, order="F")
+        bags = np.empty((len(table), bag_count), dtype=object, order="F")
         if isinstance(table.cells, np.ndarray) and self._is_all_numbers:
-            return Encoded(_matrix_numbers(table, table.cells, names), codes)
+            return Encoded(_matrix_numbers(table, table.cells, names), codes, bags)
 
         numbers = np.empty((len(table), number_count), order="F")
-        slots: dict[str | None, Any] = {"numbers": iter(numbers.T), "codes": iter(codes.T)}
+        slots: dict[str | None, Any] = {
+            "numbers": iter(numbers.T),
+            "codes": iter(codes.T),
+            "bags": iter(bags.T),
+        }
         for column, name in zip(self.used, names, strict=True):
             for values in column.encode(table, name):
                 next(slots[column.fills])[:] = values
-        return Encoded(numbers, codes)
+        return Encoded(numbers, codes, bags)
 
     def match(self, table: Table) -> list[tuple[Column, str]]:
         """Find the columns in use in another table.
@@ -336,8 +356,8 @@ class Schema:
         return tuple(column.name for column in self.columns)
 
     @cached_property
-    def _widths(self) -> tuple[int, int]:
-        return len(self.number_names), len(self.category_names)
+    def _widths(self) -> tuple[int, int, int]:
+        return len(self.number_names), len(self.category_names), len(self.bag_columns)
 
     @cached_property
     def _is_all_numbers(self) -> bool:
