@@ -38,17 +38,14 @@ def _medians(*commands: tuple[object, ...], turns: int = 5) -> list[float]:
     return list(map(statistics.median, zip(*times[1:], strict=True)))
 
 
-def _reader(path: Path, way: str) -> Callable[[], int]:
-    import polars as pl
-
-    from thalweg.tables.read import read_table
-    from thalweg.tables.schema import Schema
+def _reader(path: Path) -> Callable[[], int]:
+    from thalweg.tables import Schema, read_table
 
     def read_and_encode() -> int:
         table = read_table(path)
         return len(Schema.learn(table).encode(table).numbers)
 
-    return read_and_encode if way == "ours" else lambda: len(pl.read_csv(path))
+    return read_and_encode
 
 
 def _saved(table: str, folder: Path) -> Path:
@@ -60,14 +57,17 @@ def _saved(table: str, folder: Path) -> Path:
 def reading(folder: Path) -> None:
     import polars as pl
 
-    header(f"Read, learn and encode {_ROWS:,} rows", "Seconds", "`polars.read_csv`", "Ratio (aim: at most 2)")
+    header(
+        f"Read, learn and encode {_ROWS:,} rows", "Seconds", "A default `train`", "Share (aim: at most 10%)"
+    )
     for table, line_end in [("credit", "\n"), ("diamonds", "\n"), ("churn", "\n"), ("credit", "\r\n")]:
         rows = pl.read_csv(_saved(table, folder)).sample(_ROWS, with_replacement=True, seed=0)
         rows.write_csv(large := folder / "large.csv", line_terminator=line_end)
-        results = race({way: Contender(_reader, (large, way)) for way in ("ours", "alone")}, turns=7)
-        assert {result.first for result in results.values()} == {_ROWS}
-        ours, alone = (result.seconds for result in results.values())
-        row(table + ", with Windows line ends" * (line_end != "\n"), ours, alone, ours / alone)
+        [result] = race({"ours": Contender(_reader, (large,))}, turns=3).values()
+        assert result.first == _ROWS
+        whole, _ = _python(*_THALWEG, "train", large, "--target", "answer", "--out", folder / "large.thalweg")
+        name = table + ", with Windows line ends" * (line_end != "\n")
+        row(name, result.seconds, whole, f"{result.seconds / whole:.1%}")
 
 
 def timings(folder: Path) -> None:

@@ -52,7 +52,11 @@ def _one_row(library: str, ours: bool) -> Callable[[], Any]:
 
 def main() -> None:
     from thalweg import Regressor
-    from thalweg._model.inputs import TableInputs
+    from thalweg.tables import Schema, as_table
+
+    def encode(frame: Any) -> None:
+        table = as_table(frame)
+        Schema.learn(table).encode(table)
 
     Regressor(epochs=1).fit(*mixed_frame("pandas", 100))
     header(
@@ -67,9 +71,7 @@ def main() -> None:
     for library in ("pandas", "polars"):
         for rows in (1000, 1_000_000):
             x, y = mixed_frame(library, rows)
-            first, *later = (
-                _timed(TableInputs.learn, x, None, np.random.default_rng(0))[0] for _ in range(3)
-            )
+            first, *later = (_timed(encode, x)[0] for _ in range(3))
             fitting, model = _timed(Regressor(random_state=0).fit, x, y)
             row(
                 library,

@@ -153,7 +153,7 @@ def _is_remark(row: Row) -> bool:
 
 def _number(cell: str) -> float:
     amount = parse_amount(cell)
-    return next(iter(amount.readings.values())) if amount else float("nan")
+    return float(np.clip(next(iter(amount.readings.values())), -1e100, 1e100)) if amount else np.nan
 
 
 def _with_known_names(rows: Sequence[Row], names: Sequence[str]) -> int | None:

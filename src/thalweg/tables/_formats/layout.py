@@ -218,7 +218,7 @@ def _holds_words(above: Table, position: int) -> bool:
 
 
 def _is_note(above: Table, cells: list[str], is_apart: bool, is_short: bool) -> bool:
-    position, text = next((position, cell) for position, cell in enumerate(cells) if cell)
+    position, text = next(((position, cell) for position, cell in enumerate(cells) if cell), (0, ""))
     if type_of(text) != "word" or not _is_new(above, position, text):
         return False
     is_alone, is_phrase = sum(map(bool, cells)) == 1 < len(cells), " " in text or ":" in text
