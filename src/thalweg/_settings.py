@@ -93,6 +93,12 @@ class CommonSettings:
         "order",
         choices=("day-first", "month-first"),
     )
+    monotonic_cst: Mapping[Any, int] | Sequence[int] | None = _setting(
+        "mapping",
+        "dict or sequence of int",
+        "With 1 for a column, the value or the probability of ``classes_[1]`` never falls as that column "
+        'rises, and with -1 it never rises. By name, as in ``{"income": -1}``, or with an entry a column.',
+    )
     split: str = _setting(
         "name",
         '{"auto", "random"}',

@@ -12,6 +12,7 @@ from thalweg._format import container, records
 from thalweg._model.committee import Committee, Network
 from thalweg._model.drift import Expectations
 from thalweg._model.inputs import Inputs, TableInputs, take_encoded, unpack_inputs
+from thalweg._model.population import Population
 from thalweg._model.recall import Recall
 from thalweg._model.settings import settings_from_json, settings_to_json
 from thalweg._model.task import Task, task_from_json
@@ -51,6 +52,17 @@ class Model:
     trend: Trend | None = None
     recall: Recall | None = None
     expectations: Expectations | None = None
+    population: Population | None = None
+
+    @property
+    def training_rows(self) -> int:
+        """Format 1 only says how many were held out, which was all of them but for a large table."""
+        return self.population.rows if self.population else int(self.held_out_scores.get("rows", 1))
+
+    @property
+    def training_population(self) -> Population:
+        assert isinstance(self.inputs, TableInputs)
+        return self.population or Population.guess(self.inputs, self.training_rows)
 
     @property
     def committees(self) -> list[Committee]:
@@ -119,6 +131,8 @@ class Model:
         task.loss.check_outputs(task.outputs)
         for committee in model.committees:
             committee.check(inputs.width, task.outputs)
+        if model.population and isinstance(inputs, TableInputs):
+            model.population.check(len(inputs.schema.number_names), inputs.schema.level_counts)
         return model
 
     def save(self, path: container.FilePath) -> None:

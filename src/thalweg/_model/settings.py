@@ -12,6 +12,7 @@ from thalweg._base import checks
 from thalweg._engine.layers.activations import ACTIVATIONS
 from thalweg._engine.precision import Precision
 from thalweg._engine.threads import check_jobs
+from thalweg._model.monotonic import check_constraints
 from thalweg._settings import Settings, declarations
 
 MOST_MEMBERS = 1000
@@ -52,6 +53,7 @@ def check_settings(settings: Settings, called: Callable[[str], str] = str) -> No
         elif declaration.form in _CHECK_OF_FORM:
             _CHECK_OF_FORM[declaration.form](called(name), value)
     checks.choose("activation", settings.activation or "relu", ACTIVATIONS)
+    check_constraints(settings)
     Precision(settings.precision)
     check_jobs(settings.n_jobs)
     if (settings.members or 0) > MOST_MEMBERS:

@@ -36,7 +36,9 @@ class Fitted(BaseEstimator, CommonSettings):  # type: ignore[misc]
             A file that is there is replaced in one step.
         """
         check_is_fitted(self)
-        dataclasses.replace(self.model_, settings=Settings(**self.get_params(deep=False))).save(path)
+        # A file must not claim constraints that were set after training.
+        settings = self.get_params(deep=False) | {"monotonic_cst": self.model_.settings.monotonic_cst}
+        dataclasses.replace(self.model_, settings=Settings(**settings)).save(path)
 
     @property
     def oof_score_(self) -> float:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._model.dataset import require_same_rows
+from thalweg._model.explanation import Explainer, Explanation
 from thalweg._model.importances import permutation_importances
 from thalweg._model.inputs import TableInputs
 from thalweg._model.scores import task_loss
@@ -15,6 +16,23 @@ from thalweg.tables.schema import Encoded
 
 
 class Insight(Fitted):
+    def explain(self, X: Any) -> Explanation:
+        """Split each prediction into a base value and a contribution from each column.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            As for `predict`.
+
+        Returns
+        -------
+        Explanation
+            Its `base_values` and `values` add up to the prediction before its link: the log-odds of
+            ``classes_[1]``, each class's logit, the value, or its logarithm under a loss with a log link.
+        """
+        encoded = self._encode(X)
+        return Explainer(self.model_, self.n_jobs).explain(encoded)
+
     def permutation_importances(
         self,
         X: Any,
