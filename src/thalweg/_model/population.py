@@ -85,7 +85,8 @@ class Population:
         for category, level_shares in enumerate(self.level_shares):
             ends = np.cumsum(level_shares, dtype=float)[:-1]
             codes[:, category] = np.searchsorted(ends, of_categories[:, category], "right")
-        return Encoded(numbers, codes, np.full((count, len(inputs.schema.bag_columns)), "", object))
+        empty = np.array(["" if each.kind == "text" else b"" for each in inputs.schema.bag_columns], object)
+        return Encoded(numbers, codes, np.tile(empty, (count, 1)))
 
 
 def _thinned(encoded: Encoded, most: int) -> Encoded:
