@@ -147,6 +147,11 @@ class Schema:
         return cls(tuple(columns), table.has_names, table.decimal_mark, tuple(notices))
 
     @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The name of every column."""
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
     def used(self) -> tuple[Column, ...]:
         """The columns that are not ignored."""
         return tuple(column for column in self.columns if column.fills)
@@ -325,7 +330,7 @@ class Schema:
 
     def _names_in(self, table: Table) -> Sequence[str]:
         """What `table` calls each column in use."""
-        if table.names == self._all_names:
+        if table.names == self.names:
             return self._used_names
         is_named_alike = table.positions.keys() >= set(self._used_names)
         if not table.has_names:
@@ -340,7 +345,7 @@ class Schema:
         if len(table.names) != len(self.columns):
             raise ValueError(
                 f"{table.title} has {len(table.names)} columns, but {len(self.columns)} are expected: "
-                f"without names they go by position ({quoted(self._all_names)})"
+                f"without names they go by position ({quoted(self.names)})"
             )
         return [name for name, column in zip(table.names, self.columns, strict=True) if column.fills]
 
@@ -350,10 +355,6 @@ class Schema:
     @cached_property
     def _used_names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.used)
-
-    @cached_property
-    def _all_names(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.columns)
 
     @cached_property
     def _widths(self) -> tuple[int, int, int]:

@@ -51,8 +51,13 @@ def matrix_width(names: Sequence[str]) -> int | None:
     return int(last) + 1 if f"{start}x" == _ALL_COLUMNS and last.isdecimal() else None
 
 
-def matrix_table(matrix: Any, like: Sequence[str] | None = None) -> Table:
-    """Of a sparse matrix, or of any matrix if the training table, whose names are `like`, was a wide one."""
+def table_like(data: Any, like: Sequence[str] | None = None) -> Table:
+    """`as_table`, which also lays a matrix out as it did for the training table, whose names are `like`."""
+    is_matrix = hasattr(data, "tocsr") or (like and matrix_width(like) and not isinstance(data, Table))
+    return _matrix_table(data, like) if is_matrix else as_table(data)
+
+
+def _matrix_table(matrix: Any, like: Sequence[str] | None) -> Table:
     import scipy.sparse
 
     rows = scipy.sparse.csr_array(matrix if hasattr(matrix, "tocsr") else np.asarray(matrix, float))
@@ -83,8 +88,10 @@ def _densest(rows: Any) -> list[int]:
 
 def _packed(rows: Any) -> pl.Series:
     """A gap counts as 0 here."""
-    entries, largest = np.empty(rows.nnz, ENTRY), np.finfo(np.float32).max
-    entries["column"] = rows.indices
-    entries["value"] = np.nan_to_num(rows.data, posinf=0, neginf=0).clip(-largest, largest)
+    largest = np.finfo(np.float32).max
+    rows.data = np.nan_to_num(rows.data, posinf=0, neginf=0).clip(-largest, largest).astype(np.float32)
+    rows.eliminate_zeros()
+    entries = np.empty(rows.nnz, ENTRY)
+    entries["column"], entries["value"] = rows.indices, rows.data
     spans = itertools.pairwise(rows.indptr.tolist())
     return pl.Series([entries[start:end].tobytes() for start, end in spans], dtype=pl.Binary)
