@@ -16,6 +16,7 @@ from thalweg.tables.table import Table
 UNSEEN = 0
 _DISTINCT_SHARE = 0.98
 _MOST_LEVELS_ALL_KEPT = 12
+_MANY_SPELLINGS = 10_000
 _MISSING_SPELLINGS = ("", "NA", "N/A", "<NA>", "nan", "NaN", "None", "null", "NULL")
 
 
@@ -47,8 +48,14 @@ class Category(Column):
 
     @classmethod
     def learn(cls, table: Table, name: str, learning: Learning) -> Column:
+        spellings = table.counts(name)
+        # Tidying a million distinct cells would take seconds, and would hardly merge any.
+        if not learning.is_asked and len(spellings) > max(
+            _MANY_SPELLINGS, _DISTINCT_SHARE * spellings.total()
+        ):
+            return Ignored(name, reason="identifier")
         counts: Counter[str] = Counter()
-        for cell, rows in table.counts(name).items():
+        for cell, rows in spellings.items():
             counts[level_key(cell)] += rows
         missing = counts[""]
         level_count, present = len(counts) - bool(missing), counts.total() - missing
