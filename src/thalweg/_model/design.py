@@ -36,6 +36,7 @@ class Design:
     decoupled_decay: float = 0.0
     """This and dropout fade to nothing over the second half of training."""
     label_smoothing: float = 0.0
+    beta2: float = 0.95
     batches: int = 24
     """In an epoch, as far as the bounds on a batch allow."""
     largest_batch: int = 128

@@ -67,7 +67,7 @@ class Ensemble:
 
     def __init__(self, problem: Problem, feeder: Feeder, checkpoint: Checkpoint | None = None) -> None:
         self.problem, self._feeder, self._checkpoint = problem, feeder, checkpoint
-        self._recipe = choose_recipe(problem.settings, problem.task, feeder.rows, problem.inputs)
+        self._recipe = choose_recipe(problem.settings, problem.task, problem.size, problem.inputs)
         with_statistics = any(design.statistics for design in self._recipe.designs) and not problem.is_sampled
         self._candidates = [
             Candidates(problem, number, feeder, with_statistics) for number in range(len(problem.splits))

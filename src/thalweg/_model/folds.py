@@ -100,12 +100,14 @@ class Split:
         return dataclasses.replace(self, folds=folds)
 
 
-def in_folds(basis: Basis, units: Array, strata: Array, rounds: int, rng: np.random.Generator) -> Split:
+def in_folds(
+    basis: Basis, units: Array, strata: Array, evidence: int, rounds: int, rng: np.random.Generator
+) -> Split:
     """Units dealt into folds, with the strata spread evenly. `rounds` is how many folds are asked for."""
     _, first, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
     count = min(
         len(first),
-        max(_FOLDS, min(rounds, _MOST_FOLDS_USED), min(len(units) // _ROWS_TO_VALIDATE, _MOST_FOLDS)),
+        max(_FOLDS, min(rounds, _MOST_FOLDS_USED), min(evidence // _ROWS_TO_VALIDATE, _MOST_FOLDS)),
     )
     fold_of_row = splits.folds(len(first), count, rng, strata[first])[unit_of_row]
     held_by_fold = (fold_of_row == fold for fold in range(min(count, _MOST_FOLDS_USED)))

@@ -150,7 +150,7 @@ def plan_for(
         member.epochs,
         settings.batch_size or int(np.clip(rows // design.batches, _SMALLEST_BATCH, design.largest_batch)),
         design.learning_rate / _RETRY_SLOWDOWN**attempt,
-        optimizers.AdamW(beta2=0.95, decoupled_decay=design.decoupled_decay),
+        optimizers.AdamW(beta2=design.beta2, decoupled_decay=design.decoupled_decay),
         schedules.Cosine(),
         weight_decay=settings.weight_decay,
         dropout=design.dropout,

@@ -7,12 +7,12 @@ import numpy as np
 
 from thalweg._base import checks
 from thalweg._base.checks import Array
-from thalweg._model import folds, structure, suspects
+from thalweg._model import folds, suspects
 from thalweg._model.backend import Backend
 from thalweg._model.dataset import Dataset, require_same_rows
 from thalweg._model.features import Features
 from thalweg._model.inputs import ImageInputs, Inputs, TableInputs, join_encoded
-from thalweg._model.recipe import wants_line
+from thalweg._model.recipe import Size, wants_line
 from thalweg._model.settings import chosen_loss
 from thalweg._model.splitting import Rows, Structure, choose_splits, find_structure
 from thalweg._model.statistics import MOST_SIGNALS
@@ -23,6 +23,8 @@ from thalweg.tables.schema import Encoded, Schema
 from thalweg.tables.table import Table
 from thalweg.tables.target import label_notices
 
+_LEAST_ROWS_OF_A_CLASS = 10
+_ROWS_A_RARE_ROW = 8
 _SIGNAL_REACH = 2.0  # Beyond the deciles, in units of the distance between them.
 
 
@@ -44,6 +46,7 @@ class Problem:
     """Encoded, but not scaled."""
     weights: Array | None
     training_rows: int
+    size: Size
     scored: Dataset
     """What scores are measured on: the validation data if there is any, or else the training data."""
     positions: Array
@@ -96,8 +99,16 @@ def prepare(
 
     rng = np.random.default_rng([seed, 8])
     keys = backend.keys(rng)[positions]
+    evidence, balance = _class_balance(task, target)
     rows = Rows(
-        dataset, encoded, target, signal_of(task, target), task.strata(target), keys, backend.held_share
+        dataset,
+        encoded,
+        target,
+        signal_of(task, target),
+        task.strata(target),
+        evidence,
+        keys,
+        backend.held_share,
     )
     found = find_structure(inputs, rows, settings, seed)
     suspicions = [] if classifies else list(suspects.fill_values(target, dataset.target_names))
@@ -122,10 +133,13 @@ def prepare(
         ]
     if validation is None and splits[0].basis != "time":
         found = dataclasses.replace(found, time_name=None)
+    total, distinct = (
+        backend.rows if backend.is_sampled else count,
+        len(np.unique(splits[0].ties.units[:count])),
+    )
+    size = Size(total, min(evidence, distinct) * total // count, balance, backend.is_sampled)
     if isinstance(inputs, TableInputs):
-        inputs = _with_straight_features(
-            inputs, found, wants_line(settings, task, backend.rows, inputs) and not backend.is_sampled
-        )
+        inputs = _with_straight_features(inputs, found, wants_line(settings, task, size, inputs))
     # A sample also holds rows that were picked for being unusual, and those would bias a score.
     is_fair = np.ones(len(target), bool)
     is_fair[:count] = keys < 2 * (backend.held_share or 1)
@@ -142,6 +156,7 @@ def prepare(
         target=target,
         weights=weights,
         training_rows=count,
+        size=size,
         scored=validation or backend.dataset,
         positions=positions,
         is_sampled=backend.is_sampled,
@@ -168,6 +183,22 @@ def signal_of(task: Task, target: Array) -> Array:
     )
 
 
+def _class_balance(task: Task, target: Array) -> tuple[int, float]:
+    """What the rows are worth, and the rarest class's share of them over an equal share."""
+    rows = len(target)
+    if not isinstance(task, Classes):
+        return rows, 1.0
+    if task.multilabel:
+        positives = np.nansum(target, axis=0)
+        counts, classes = np.r_[positives, rows - positives], 2
+    else:
+        counts, classes = np.bincount(target[:, 0]), len(task.classes)
+    # A class of a few rows cannot be learned whatever is done for it.
+    rarest = float(counts[counts >= min(_LEAST_ROWS_OF_A_CLASS, counts.max())].min())
+    evidence = _ROWS_A_RARE_ROW * (rarest if task.multilabel else max(1, rows - counts.max()))
+    return min(rows, int(evidence)), min(1.0, rarest * classes / rows)
+
+
 def _notices(inputs: Inputs, dataset: Dataset, classifies: bool) -> list[str]:
     notices = list(inputs.schema.notices) if isinstance(inputs, TableInputs) else []
     if classifies and isinstance(dataset.answers, Table):
@@ -191,13 +222,12 @@ def _learn_inputs(dataset: Dataset, settings: Settings, seed: int, is_sample: bo
     if not isinstance(table, Table):
         images = ImageInputs.learn(table)
         return images, images.encode(table)
-    groups = structure.numbered_identifiers(table)
-    if (
-        settings.group_column is not None
-        and len(set(table.column(str(settings.group_column)).to_list())) <= len(table) / 2
-    ):
-        groups.append(table.find(str(settings.group_column)))
-    kinds: dict[Any, str] = dict.fromkeys(groups, "category") | dict(settings.column_kinds or {})
+    kinds: dict[Any, str] = dict(settings.column_kinds or {})
+    if settings.group_column is not None:
+        name = table.find(str(settings.group_column))
+        if name not in map(table.find, map(str, kinds)):
+            # Numbered groups are no amounts, and a group for almost every row tells the networks nothing.
+            kinds[name] = "category" if len(table.counts(name)) <= len(table) / 2 else "ignore"
     schema = Schema.learn(table, kinds=kinds, date_order=settings.date_order)
     encoded = schema.encode(table)
     features = Features.learn(encoded.numbers, schema.level_counts, np.random.default_rng([seed, 0]))

@@ -7,6 +7,9 @@ Steinwart); the piecewise-linear curves follow Gorishniy, Rubachev and Babenko.
 import dataclasses
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from thalweg._model.design import Design
 from thalweg._model.inputs import Inputs, TableInputs
@@ -60,6 +63,10 @@ IMAGE = Design(
 _FOLDS = 5
 _ROWS_AT_FULL_EFFORT = 25_000
 _MOST_ROWS_FOR_A_LINE, _MOST_COMPONENTS, _MOST_LINE_OUTPUTS = 2000, 400, 20
+_BALANCE_FOR_SMOOTHING = 3
+_EVIDENCE_A_BATCH, _LARGEST_BATCH = 32, 4096
+_MOST_BETA2 = 0.999
+_MOST_LINE_VALUES = 2**21
 _MOST_CURVES = 1000
 _MOST_FIRST_WEIGHTS, _LEAST_WIDTH = 2**20, 16
 _NETWORK_SETTINGS = ("activation", "epochs", "learning_rate", "dropout", "label_smoothing")
@@ -95,27 +102,38 @@ class Recipe:
     """Trials run on as many folds as hold out so many rows."""
 
 
-def wants_line(settings: Settings, task: Task, rows: int, inputs: TableInputs) -> bool:
+class Size(NamedTuple):
+    rows: int
+    evidence: int
+    """What the rows are worth, where they are copies or nearly all of one class."""
+    balance: float
+    """The rarest class's share of the rows, over an equal share. For values it is 1."""
+    is_streamed: bool
+
+
+def wants_line(settings: Settings, task: Task, size: Size, inputs: TableInputs) -> bool:
     """A setting that the user gives applies to every member, and none of these could apply to a line."""
     is_free = all(getattr(settings, name) is None for name in _NETWORK_SETTINGS + _SHAPE_SETTINGS)
-    is_small = rows <= _MOST_ROWS_FOR_A_LINE and min(rows, inputs.features.direct) <= _MOST_COMPONENTS
+    width = inputs.features.direct
+    is_small = size.evidence <= _MOST_ROWS_FOR_A_LINE and min(size.rows, width) <= _MOST_COMPONENTS
+    is_small &= not size.is_streamed and (size.rows * width <= _MOST_LINE_VALUES or size.rows < width)
     is_simple = task.loss.finds_mean and task.outputs <= _MOST_LINE_OUTPUTS
     return is_free and is_small and is_simple and not settings.weight_decay
 
 
-def choose_recipe(settings: Settings, task: Task, rows: int, inputs: Inputs) -> Recipe:
+def choose_recipe(settings: Settings, task: Task, size: Size, inputs: Inputs) -> Recipe:
     effort = EFFORTS["standard"]
     if not isinstance(inputs, TableInputs):
-        return Recipe((_adapt(IMAGE, settings, 1.0, task.loss),), 1, 1, settings.members, 0, 0, 0)
+        return Recipe((_adapt(IMAGE, settings, 1.0, task.loss, size),), 1, 1, settings.members, 0, 0, 0)
     # More rows need fewer passes, and leave less for an ensemble to average away.
-    share = min(1.0, math.sqrt(_ROWS_AT_FULL_EFFORT / rows))
-    designs = [_adapt(_narrowed(design, inputs), settings, share, task.loss) for design in effort.designs]
+    share = min(1.0, math.sqrt(_ROWS_AT_FULL_EFFORT / size.rows))
+    designs = [
+        _adapt(_narrowed(design, inputs), settings, share, task.loss, size) for design in effort.designs
+    ]
     longest = 0 if settings.epochs else designs[0].epochs * effort.longest
-    if len(inputs.features.straight) == len(inputs.features.medians) and wants_line(
-        settings, task, rows, inputs
-    ):
+    if wants_line(settings, task, size, inputs):
         designs.append(LINE)
-    rounds = max(1, round(effort.rounds * share))
+    rounds = max(1, round(effort.rounds * min(1.0, math.sqrt(_ROWS_AT_FULL_EFFORT / size.evidence))))
     return Recipe(
         tuple(designs),
         effort.most_designs,
@@ -135,7 +153,7 @@ def _narrowed(design: Design, inputs: TableInputs) -> Design:
     return dataclasses.replace(design, ramps=(), hidden=(first, *design.hidden[1:]))
 
 
-def _adapt(design: Design, settings: Settings, share: float, loss: Loss) -> Design:
+def _adapt(design: Design, settings: Settings, share: float, loss: Loss, size: Size) -> Design:
     rate_factor = 1 if loss.predicts_classes else design.value_rate * loss.learning_rate_factor
     scaled = dataclasses.replace(
         design,
@@ -143,6 +161,12 @@ def _adapt(design: Design, settings: Settings, share: float, loss: Loss) -> Desi
         epochs=max(4, round(design.epochs * share)),
         learning_rate=design.learning_rate * rate_factor,
         decoupled_decay=design.decoupled_decay * share,
+        # Smoothing would drown a rare class, and Adam would forget its few steep gradients between batches.
+        label_smoothing=design.label_smoothing * min(1.0, _BALANCE_FOR_SMOOTHING * size.balance) ** 2,
+        largest_batch=int(
+            np.clip(_EVIDENCE_A_BATCH * size.rows / size.evidence, design.largest_batch, _LARGEST_BATCH)
+        ),
+        beta2=float(np.clip(1 - size.balance, design.beta2, _MOST_BETA2)),
     )
     given = {name: getattr(settings, name) for name in _NETWORK_SETTINGS}
     return dataclasses.replace(scaled, **{name: value for name, value in given.items() if value is not None})

@@ -35,7 +35,8 @@ class Selection:
         folds = candidates.split.folds
         self._refits = candidates.split.basis == "time"
         rounds = min(len(folds), recipe.rounds)
-        enough = int(np.searchsorted(np.cumsum([len(fold.held) for fold in folds]), recipe.trial_rows)) + 1
+        needed = recipe.trial_rows * candidates.problem.size.rows / candidates.problem.size.evidence
+        enough = int(np.searchsorted(np.cumsum([len(fold.held) for fold in folds]), needed)) + 1
         self._trial_folds = range(len(folds) if self._refits else min(rounds, enough))
 
     def run(self) -> None:

@@ -13,6 +13,7 @@ from thalweg._model.folds import Basis, Split, Ties
 from thalweg._model.inputs import Inputs, TableInputs
 from thalweg._settings import Settings
 from thalweg.tables._cells import level_key
+from thalweg.tables._columns.identifiers import is_named_as_group
 from thalweg.tables.schema import Encoded
 from thalweg.tables.table import Table
 
@@ -74,6 +75,8 @@ class Rows(NamedTuple):
     target: Array
     signal: Array
     strata: Array
+    evidence: int
+    """What the rows are worth, where nearly all are of one class."""
     keys: Array
     held_share: float | None
     """If the rows are a sample of streamed ones, the largest share of all rows that it can hold out."""
@@ -108,9 +111,7 @@ def find_structure(inputs: Inputs, rows: Rows, settings: Settings, seed: int) ->
     if (category := structure.find_group(inputs, rows.encoded, rows.signal)) is None:
         return found
     name = inputs.schema.category_names[category]
-    is_new = structure.is_named_as_identifier(name) or structure.stands_in_runs(
-        rows.encoded.codes[:, category]
-    )
+    is_new = is_named_as_group(name) or structure.stands_in_runs(rows.encoded.codes[:, category])
     return dataclasses.replace(found, group_name=name, has_groups=True, expects_new_groups=is_new)
 
 
@@ -127,7 +128,7 @@ def choose_splits(found: Structure, rows: Rows, settings: Settings, classifies: 
         if rows.held_share is not None:
             return folds.in_one_fold(basis, units, rows.held_share if basis == "rows" else 1)
         rng = np.random.default_rng([found.seed, 1])
-        return folds.in_folds(basis, units, rows.strata, (settings.members or 0) // 2, rng)
+        return folds.in_folds(basis, units, rows.strata, rows.evidence, (settings.members or 0) // 2, rng)
 
     if found.time_name is not None:
         count = 2 if rows.held_share is None else 1

@@ -7,12 +7,10 @@ import numpy as np
 from thalweg._base.checks import Array
 from thalweg._model.inputs import TableInputs
 from thalweg.tables.schema import Encoded, Schema
-from thalweg.tables.table import Table
 
 _TIME_WORDS = re.compile(
     r"(date|datetime|time|timestamp|ts|t|year|yr|quarter|month|week|day|hour|minute|second|period|step|epoch)s?"
 )
-_IDENTIFIER_WORDS = re.compile(r"id|uuid|patient|subject|participant|person|user|customer|client")
 _LEAST_ROWS_IN_TIME, _LEAST_TIMES = 50, 5
 _LEAST_ORDER = 0.95  # The rank correlation of time with the rows' positions.
 _LEAST_GROUPS, _MOST_ROWS_A_GROUP = 20, 200
@@ -22,22 +20,6 @@ _LEAST_DISTINCT_ROWS = 20
 
 def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
-
-
-def is_named_as_identifier(name: str) -> bool:
-    return any(_IDENTIFIER_WORDS.fullmatch(word) for word in _words(name)[-1:])
-
-
-def numbered_identifiers(table: Table) -> list[str]:
-    """Columns such as patient_id that hold repeated whole numbers, whose size means nothing."""
-    found = []
-    for name in filter(is_named_as_identifier, table.names):
-        cells = table.column(name).drop_nulls().to_list()
-        distinct = set(cells)
-        is_repeated = _LEAST_GROUPS <= len(distinct) <= len(cells) / 2
-        if is_repeated and all(re.fullmatch(r"\d+(\.0)?", str(cell)) for cell in distinct):
-            found.append(name)
-    return found
 
 
 def time_numbers(schema: Schema) -> dict[str, int]:
