@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     __version__: str
     from thalweg._base.notices import DataWarning
     from thalweg._load import load
+    from thalweg._model.explanation import Explanation
     from thalweg._training.fit import DivergenceError
     from thalweg._training.history import Epoch, History
     from thalweg.estimators import Classifier, Regressor
@@ -25,6 +26,7 @@ __all__ = [
     "DataWarning",
     "DivergenceError",
     "Epoch",
+    "Explanation",
     "History",
     "Regressor",
     "is_correct_class_single",
@@ -47,6 +49,7 @@ _HOMES = {
     "DataWarning": "_base.notices",
     "DivergenceError": "_training.fit",
     "Epoch": "_training.history",
+    "Explanation": "_model.explanation",
     "History": "_training.history",
     "is_correct_class_single": "metrics",
     "mean_square_loss_single": "metrics",

@@ -1,5 +1,6 @@
 """The members that have been trained under one split, and what they say about the rows that they held out."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from thalweg._model.member import (
     reading_of,
     starting_state,
 )
+from thalweg._model.monotonic import bounds_for
 from thalweg._model.problem import Problem
 from thalweg._model.scheduler import Scheduler, Share, Stage
 from thalweg._model.supervised import Supervised
@@ -169,9 +171,11 @@ class Candidates:
         sample = rng.choice(
             rows, min(len(rows), _SAMPLE_ROWS, _SAMPLE_VALUES // x.shape[1] + 2), replace=False
         )
-        state = starting_state(architecture, design, x[sample], problem.constant, rng)
+        bounds = bounds_for(architecture, reading.columns, problem.settings, problem.inputs, task)
+        state = starting_state(architecture, design, x[sample], problem.constant, rng, bounds)
         count = self._feeder.rows if problem.is_sampled else len(rows)
         plan = plan_for(member, architecture, problem.settings, count, share.threads, attempt)
+        plan = dataclasses.replace(plan, bounds=bounds)
         portion = Portion(reading.columns, None if member.fold is None else self._number)
         feed = self._feeder.feed(
             portion, member.number, plan.epochs * count // plan.batch_size, share.side_by_side

@@ -8,7 +8,7 @@ import numpy as np
 
 from thalweg._base.checks import Array
 from thalweg._engine.threads import thread_count
-from thalweg._model import splitting
+from thalweg._model import monotonic, splitting
 from thalweg._model.backend import Feeder
 from thalweg._model.blend import Blend, Held, cross_blended, fit_blend
 from thalweg._model.candidates import Candidates
@@ -19,6 +19,7 @@ from thalweg._model.drift import Expectations
 from thalweg._model.fitted import Model, NewGroups
 from thalweg._model.importances import main_importances
 from thalweg._model.inputs import TableInputs, take_encoded
+from thalweg._model.population import Population
 from thalweg._model.problem import Problem, signal_of
 from thalweg._model.recall import learn_recall
 from thalweg._model.recipe import choose_recipe
@@ -135,6 +136,7 @@ class Ensemble:
         model.expectations = Expectations.learn(
             inputs.schema, encoded, [structure.time_name, structure.group_name]
         )
+        model.population = Population.learn(encoded, self._feeder.rows)
         if isinstance(problem.task, Values):
             names, times = inputs.schema.number_sources, time_numbers(inputs.schema)
             # Of a date, only the days run on. The folds have already chosen how the time itself enters.
@@ -146,6 +148,8 @@ class Ensemble:
                 signal_of(problem.task, target),
                 np.random.default_rng([problem.seed, 9]),
             )
+        if monotonic.is_constrained(problem.settings):
+            return  # A remembered row would stand out from its neighbours.
         if blended.candidates.split.basis == "copies" and self._feeder.rows == problem.training_rows:
             model.recall = learn_recall(
                 problem.task.validation_loss,

@@ -14,6 +14,7 @@ from thalweg._engine.predictor import Predictor
 from thalweg._engine.state import State
 from thalweg._model.design import Design
 from thalweg._model.inputs import Inputs, TableInputs
+from thalweg._model.monotonic import Bounds, reflect
 from thalweg._model.splitting import Structure
 from thalweg._settings import Settings
 from thalweg._training.fit import Multipliers, Plan
@@ -53,7 +54,7 @@ class Reading(NamedTuple):
 def reading_of(
     design: Design, inputs: Inputs, structure: Structure, hides_group: bool, statistics: int
 ) -> Reading:
-    """`statistics` is how many target statistics follow the columns' own features."""
+    """`statistics` is how many target statistics follow the other features."""
     none = np.empty(0, np.int64)
     if not isinstance(inputs, TableInputs):
         return Reading(np.arange(inputs.width), none, none)
@@ -76,9 +77,8 @@ def reading_of(
         is_read[is_time & is_straight] = view.trend
         if not view.season and (season := f"{structure.time_name} {SEASON}") in inputs.schema.number_names:
             is_read &= sources != inputs.schema.number_names.index(season)
-    direct = np.r_[
-        places[is_read & ~is_position & ~is_code], features.width + np.arange(statistics * design.statistics)
-    ]
+    learned = features.width + np.arange(inputs.terms_width + statistics * design.statistics)
+    direct = np.r_[places[is_read & ~is_position & ~is_code], learned]
     reading = Reading(direct, places[is_read & is_position], places[is_read & is_code])
     return reading if len(direct) else reading._replace(direct=np.array([BLANK]))
 
@@ -113,7 +113,12 @@ def architecture_for(design: Design, inputs: Inputs, reading: Reading, outputs: 
 
 
 def starting_state(
-    architecture: Architecture, design: Design, sample: Array, constant: Array, rng: np.random.Generator
+    architecture: Architecture,
+    design: Design,
+    sample: Array,
+    constant: Array,
+    rng: np.random.Generator,
+    bounds: Bounds | None,
 ) -> State:
     """Each unit has variance 1 on the sample, and a sum of 0 somewhere among its rows.
 
@@ -128,6 +133,7 @@ def starting_state(
     for index, units in enumerate(design.hidden):
         weights = views[f"weights.{index}"]
         weights[...] = rng.standard_normal(weights.shape, np.float32)
+        reflect(state.parameters, bounds)
         so_far = dataclasses.replace(architecture, sizes=architecture.sizes[: index + 2])
         sums = Predictor(so_far, state.parameters, "identity").many(sample)
         deviation = sums.std(axis=0)
@@ -139,6 +145,7 @@ def starting_state(
         )
         views[f"blends.{index}"][...] = 1
     views[f"biases.{len(design.hidden)}"][...] = constant
+    reflect(state.parameters, bounds)
     return state
 
 

@@ -7,7 +7,11 @@ import numpy as np
 
 from thalweg._base import checks
 from thalweg._base.checks import Array
+<<<<<<< ours
 from thalweg._model import folds, suspects
+=======
+from thalweg._model import folds, monotonic, structure, suspects
+>>>>>>> theirs
 from thalweg._model.backend import Backend
 from thalweg._model.dataset import Dataset, require_same_rows
 from thalweg._model.features import Features
@@ -17,6 +21,7 @@ from thalweg._model.settings import chosen_loss
 from thalweg._model.splitting import Rows, Structure, choose_splits, find_structure
 from thalweg._model.statistics import MOST_SIGNALS
 from thalweg._model.task import Classes, Task, Values, gaps_in
+from thalweg._model.term_learner import TermLearner
 from thalweg._model.weights import class_weights, row_weights
 from thalweg._settings import Settings
 from thalweg.tables.schema import Encoded, Schema
@@ -42,6 +47,8 @@ class Problem:
     splits: list[folds.Split]
     encoded: Encoded
     x: Array
+    """The columns' own features. `Supervised` adds those that are learned from the target."""
+    terms: TermLearner | None
     target: Array
     """Encoded, but not scaled."""
     weights: Array | None
@@ -96,6 +103,7 @@ def prepare(
     weights = row_weights(target, dataset.weights, by_class)
     constant = task.best_constant(task.scale(target), weights)
     inputs, encoded = _learn_inputs(dataset, settings, seed, backend.is_sampled)
+    monotonic.check_fit(settings, inputs, task)
 
     rng = np.random.default_rng([seed, 8])
     keys = backend.keys(rng)[positions]
@@ -140,6 +148,11 @@ def prepare(
     size = Size(total, min(evidence, distinct) * total // count, balance, backend.is_sampled)
     if isinstance(inputs, TableInputs):
         inputs = _with_straight_features(inputs, found, wants_line(settings, task, size, inputs))
+    x, terms = inputs.features_of(encoded), None
+    if isinstance(inputs, TableInputs) and inputs.schema.bag_columns:
+        units = splits[-1].ties.units[:count]
+        terms = TermLearner(inputs.schema, encoded.bags, task, target, weights, units, settings.effort, seed)
+        inputs = dataclasses.replace(inputs, terms=terms.fitted(np.arange(count)))
     # A sample also holds rows that were picked for being unusual, and those would bias a score.
     is_fair = np.ones(len(target), bool)
     is_fair[:count] = keys < 2 * (backend.held_share or 1)
@@ -152,7 +165,8 @@ def prepare(
         structure=found,
         splits=[split.within(task.outputs, is_fair) for split in splits],
         encoded=encoded,
-        x=inputs.features_of(encoded),
+        x=x,
+        terms=terms,
         target=target,
         weights=weights,
         training_rows=count,

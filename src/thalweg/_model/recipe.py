@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from thalweg._model import monotonic
 from thalweg._model.design import Design
 from thalweg._model.inputs import Inputs, TableInputs
 from thalweg._model.task import Task
@@ -118,7 +119,13 @@ def wants_line(settings: Settings, task: Task, size: Size, inputs: TableInputs) 
     is_small = size.evidence <= _MOST_ROWS_FOR_A_LINE and min(size.rows, width) <= _MOST_COMPONENTS
     is_small &= not size.is_streamed and (size.rows * width <= _MOST_LINE_VALUES or size.rows < width)
     is_simple = task.loss.finds_mean and task.outputs <= _MOST_LINE_OUTPUTS
-    return is_free and is_small and is_simple and not settings.weight_decay
+    return (
+        is_free
+        and is_small
+        and is_simple
+        and not settings.weight_decay
+        and not monotonic.is_constrained(settings)
+    )
 
 
 def choose_recipe(settings: Settings, task: Task, size: Size, inputs: Inputs) -> Recipe:
@@ -169,6 +176,8 @@ def _adapt(design: Design, settings: Settings, share: float, loss: Loss, size: S
         beta2=float(np.clip(1 - size.balance, design.beta2, _MOST_BETA2)),
     )
     given = {name: getattr(settings, name) for name in _NETWORK_SETTINGS}
+    if monotonic.is_constrained(settings):
+        given["activation"] = settings.activation or monotonic.ACTIVATION
     return dataclasses.replace(scaled, **{name: value for name, value in given.items() if value is not None})
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model.inputs import TableInputs
+from thalweg._model.inputs import TableInputs, take_encoded
 from thalweg.tables.schema import Encoded, Schema
 
 _TIME_WORDS = re.compile(
@@ -70,7 +70,8 @@ def _share_known_by_group(groups: Array, signal: Array) -> float:
 
 def stands_in_runs(codes: Array) -> bool:
     """Whether each level's rows stand together, as in a file that grows by whole groups."""
-    return bool(np.count_nonzero(np.diff(codes)) < 1.5 * len(np.unique(codes)) + np.sum(codes == 0))
+    repeated = codes[(np.bincount(codes)[codes] > 1) & (codes > 0)]
+    return bool(np.count_nonzero(np.diff(repeated)) < 1.5 * len(np.unique(repeated)))
 
 
 def has_copies(inputs: TableInputs, encoded: Encoded, target: Array, rng: np.random.Generator) -> bool:
@@ -80,10 +81,12 @@ def has_copies(inputs: TableInputs, encoded: Encoded, target: Array, rng: np.ran
     if not repeats or len(first) < _LEAST_DISTINCT_ROWS:
         return False
     disagreeing = np.count_nonzero(np.any(np.nan_to_num(target) != np.nan_to_num(target[first[row]]), axis=1))
-    if not disagreeing and not encoded.codes.size and encoded.numbers.shape[1] == 1:
+    if encoded.bags.size:  # Rows with a text do not repeat by chance.
+        encoded = take_encoded(encoded, np.flatnonzero(~encoded.bags.astype(bool).any(axis=1)))
+    elif not disagreeing and not encoded.codes.size and encoded.numbers.shape[1] == 1:
         return True  # Shuffling one column would prove nothing.
     shuffled = encoded._replace(
         numbers=rng.permuted(encoded.numbers, axis=0), codes=rng.permuted(encoded.codes, axis=0)
     )
-    by_chance = len(row) - len(np.unique(inputs.fingerprints(shuffled)))
+    by_chance = len(encoded.numbers) - len(np.unique(inputs.fingerprints(shuffled)))
     return bool(max(by_chance, int(disagreeing)) <= repeats / 2)

@@ -71,6 +71,8 @@ class Plan:
     multipliers: Mapping[str, Multipliers] = field(default_factory=dict)
     annealed_decay: float | None = None
     """If given, the decoupled decay. It and the dropout then fall to nothing over the second half."""
+    bounds: tuple[checks.Array, checks.Array] | None = None
+    """The least and the most that each parameter may be. They are clipped after every step."""
 
     def __post_init__(self) -> None:
         checks.whole_number("epochs", self.epochs)
@@ -99,6 +101,8 @@ def trainer_for(state: State, loss: Loss, plan: Plan, examples: Examples) -> Tra
         sparse=isinstance(examples.x, SparseRows),
     )
     trainer.bind(examples)
+    if plan.bounds:
+        trainer.set_bounds(*plan.bounds)
     trainer.set_seed(state.seed)
     trainer.set_dropout(plan.dropout)
     trainer.set_weight_decay(plan.weight_decay)
