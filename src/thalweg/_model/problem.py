@@ -7,11 +7,7 @@ import numpy as np
 
 from thalweg._base import checks
 from thalweg._base.checks import Array
-<<<<<<< ours
-from thalweg._model import folds, suspects
-=======
-from thalweg._model import folds, monotonic, structure, suspects
->>>>>>> theirs
+from thalweg._model import folds, monotonic, suspects
 from thalweg._model.backend import Backend
 from thalweg._model.dataset import Dataset, require_same_rows
 from thalweg._model.features import Features
