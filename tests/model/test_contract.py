@@ -14,7 +14,8 @@ import thalweg
 from thalweg import Classifier, Regressor, losses
 
 EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": "Repeating a row changes the random folds and batches.",
+    f"check_sample_weight_equivalence_on_{form}_data": "Repeating a row changes the random folds and batches."
+    for form in ("dense", "sparse")
 }
 
 

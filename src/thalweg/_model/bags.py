@@ -64,18 +64,18 @@ def bags_of(cells: Array) -> Bags:
     return _hashed([unicodedata.normalize("NFKC", cell).lower() for cell in cells])
 
 
-def runs_of(cells: Array) -> Iterator[tuple[slice, Bags]]:
-    """A few rows at a time, as their codes take many times the room of the texts."""
-    starts = _starts(cells)[:-1]
+def runs_of(cells: Array) -> Iterator[tuple[slice, list[Bags]]]:
+    """The bags of each column, a few rows at a time, as their codes take many times the room of the texts."""
+    starts = np.sum([_starts(column)[:-1] for column in cells.T], axis=0)
     firsts = np.unique(starts // _LENGTH_A_RUN, return_index=True)[1].tolist()
     for first, end in zip(firsts, [*firsts[1:], len(cells)], strict=False):
-        yield slice(first, end), bags_of(cells[first:end])
+        yield slice(first, end), [bags_of(column) for column in cells[first:end].T]
 
 
 def bag_prints(cells: Array) -> Array:
     """A whole number for each bag, whatever the order of its entries, by arithmetic that ONNX has too."""
     prints = np.zeros(len(cells), np.int64)
-    for rows, bags in runs_of(cells):
+    for rows, [bags] in runs_of(cells[:, None]):
         steps = np.round(np.abs(bags.values).clip(max=PRINT_MODULUS) * PRINT_STEPS).astype(np.int64)
         mixed = bags.codes * np.int64(PRINT_FACTORS[0]) + (2 * steps + (bags.values < 0)) * PRINT_FACTORS[1]
         prints[rows] = bags.sums(np.square(mixed % PRINT_MODULUS))

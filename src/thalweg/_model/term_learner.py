@@ -112,7 +112,8 @@ class TermLearner:
             for column, own in zip(schema.bag_columns, cells.T, strict=True)
         ]
         self._matrix, self._sizes = _matrix_and_sizes(self._vocabularies, cells)
-        self._unit = float(np.square(self._matrix.data[: self._matrix.indptr[rows]]).sum(dtype=float)) / rows
+        values = self._matrix.data[: self._matrix.indptr[rows]]
+        self._unit = float(np.einsum("i,i", values, values, dtype=float)) / rows
         self._penalty = self._best_penalty(units)
 
     def fitted(self, rows: Array) -> Terms:
@@ -188,16 +189,14 @@ class TermLearner:
 
 def _matrix_and_sizes(vocabularies: list[Vocabulary], cells: Array) -> tuple[scipy.sparse.csr_array, Array]:
     """The known terms of every column side by side, and a last column for the bias."""
-    blocks, sizes = [], np.empty(cells.shape, FLOAT32)
-    for column, vocabulary in enumerate(vocabularies):
-        runs = []
-        for rows, bags in runs_of(cells[:, column]):
-            run = vocabulary.matrix(bags)
-            run.data[run.indices == 0] = 0
-            run.eliminate_zeros()
-            runs.append(run.copy())
+    runs, sizes = [], np.empty(cells.shape, FLOAT32)
+    for rows, bags_by_column in runs_of(cells):
+        blocks = []
+        for column, (vocabulary, bags) in enumerate(zip(vocabularies, bags_by_column, strict=True)):
             sizes[rows, column] = size_feature(np.diff(bags.starts))
-        blocks.append(scipy.sparse.vstack(runs, "csr"))
-    del runs
-    bias = scipy.sparse.csr_array(np.full((len(cells), 1), BIAS_VALUE, FLOAT32))
-    return scipy.sparse.hstack([*blocks, bias], "csr"), sizes
+            blocks.append(block := vocabulary.matrix(bags))
+            block.data[block.indices == 0] = 0
+            block.eliminate_zeros()
+        bias = scipy.sparse.csr_array(np.full((rows.stop - rows.start, 1), BIAS_VALUE, FLOAT32))
+        runs.append(scipy.sparse.hstack([*blocks, bias], "csr"))
+    return scipy.sparse.vstack(runs, "csr"), sizes

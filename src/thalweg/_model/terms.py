@@ -41,7 +41,7 @@ class Vocabulary:
     def learn(cls, cells: Array, is_text: bool, most: int) -> Self:
         """Of the `most` commonest terms. One that a single row has teaches nothing, and might betray it."""
         rows, squares = np.zeros(CODES, np.int64), np.zeros(CODES)
-        for _, bags in runs_of(cells):
+        for _, [bags] in runs_of(cells[:, None]):
             np.add.at(rows, bags.codes, 1)
             if not is_text:
                 np.add.at(squares, bags.codes, np.square(bags.values, dtype=float))
@@ -119,7 +119,7 @@ class Terms:
         outputs, sizes = x[:, : self.outputs], x[:, self.outputs :]
         outputs[:] = BIAS_VALUE * self.weights[-1]
         for column, (vocabulary, weights) in enumerate(self.by_column()):
-            for rows, bags in runs_of(cells[:, column]):
+            for rows, [bags] in runs_of(cells[:, [column]]):
                 outputs[rows] += vocabulary.matrix(bags) @ weights
                 sizes[rows, column] = size_feature(np.diff(bags.starts))
         return x

@@ -62,8 +62,8 @@ class Estimator(Insight):
 
         Parameters
         ----------
-        X : data frame, array or list of rows
-            Numbers, words and dates, with gaps, at any scale.
+        X : data frame, array, sparse matrix or list of rows
+            Numbers, words, free text and dates, with gaps, at any scale.
         y : array-like
             One target a row, or a column for each of several.
         sample_weight : array-like, optional
@@ -85,8 +85,10 @@ class Estimator(Insight):
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise ValueError("Give both X_val and y_val, or neither.")
         settings, seed = self._settings()
-        validation = None if y_val is None else self._dataset(X_val, y_val, sample_weight_val)
-        training = self._dataset(X, y, sample_weight)
+        training = self._dataset(table := table_of(X), y, sample_weight)
+        validation = (
+            None if y_val is None else self._dataset(table_of(X_val, table.names), y_val, sample_weight_val)
+        )
         if groups is not None:
             if np.shape(groups) != (len(training),):
                 raise ValueError(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from thalweg import losses
 from thalweg._base.checks import Array
 from thalweg._base.notices import warn_of_data
-from thalweg._engine.data import is_sparse
 from thalweg._format import container
 from thalweg._model import display
 from thalweg._model.fitted import Model
@@ -19,8 +19,9 @@ from thalweg._model.inputs import TableInputs
 from thalweg._model.task import Values
 from thalweg._settings import CommonSettings, Settings
 from thalweg._training.history import History
+from thalweg.tables._columns.sparse import matrix_width, table_like
 from thalweg.tables.schema import Encoded
-from thalweg.tables.table import Table, as_table
+from thalweg.tables.table import Table
 
 
 class Fitted(BaseEstimator, CommonSettings):  # type: ignore[misc]
@@ -64,7 +65,9 @@ class Fitted(BaseEstimator, CommonSettings):  # type: ignore[misc]
     def n_features_in_(self) -> int:
         """The number of columns in training."""
         inputs = self.model_.inputs
-        return len(inputs.schema.columns) if isinstance(inputs, TableInputs) else inputs.width
+        if not isinstance(inputs, TableInputs):
+            return inputs.width
+        return matrix_width(inputs.schema.names) or len(inputs.schema.names)
 
     @property
     def feature_names_in_(self) -> Any:
@@ -93,7 +96,7 @@ class Fitted(BaseEstimator, CommonSettings):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
@@ -122,8 +125,8 @@ class Fitted(BaseEstimator, CommonSettings):  # type: ignore[misc]
             check_is_fitted(self)
         if not isinstance(self.model_.inputs, TableInputs):
             return X
-        table = table_of(X)
-        if not table.has_names and len(table.names) != self.n_features_in_:
+        table = table_of(X, names := self.model_.inputs.schema.names)
+        if not table.has_names and len(table.names) != len(names):
             name = type(self).__name__
             raise ValueError(
                 f"X has {len(table.names)} features, "
@@ -147,10 +150,9 @@ class Fitted(BaseEstimator, CommonSettings):  # type: ignore[misc]
         return encoded
 
 
-def table_of(X: Any) -> Table:
-    if is_sparse(X):
-        raise ValueError("Sparse input is not supported here. FNN and thalweg.neural_network take it.")
-    table = as_table(X)
+def table_of(X: Any, like: Sequence[str] | None = None) -> Table:
+    """`like` is the names of the training table, by which a sparse matrix is laid out."""
+    table = table_like(X, like)
     if not table.names:
         raise ValueError(f"X has 0 feature(s) (shape=({len(table)}, 0)) while a minimum of 1 is required.")
     return table

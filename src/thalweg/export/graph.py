@@ -34,7 +34,7 @@ class Graph:
         )
         self._graph = self._model.graph
 
-    def input(self, name: str, dtype: DTypeLike, row_shape: Sequence[int] = ()) -> "Value":
+    def input(self, name: str, dtype: DTypeLike, row_shape: Sequence[int | str] = ()) -> "Value":
         value = Value(self, self._claim(name), np.dtype(dtype))
         self._graph.input.append(value.describe(row_shape))
         return value
@@ -146,7 +146,7 @@ class Value:
             default_int64=default,
         )
 
-    def describe(self, row_shape: Sequence[int]) -> Any:
+    def describe(self, row_shape: Sequence[int | str]) -> Any:
         return helper.make_tensor_value_info(self.name, _element_type(self.dtype), ["rows", *row_shape])
 
     def _like(self, other: Any) -> "Value":

@@ -5,11 +5,24 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg._base.checks import Array
+from thalweg._kernels.terms import GROUP_BITS
 from thalweg._model.features import FAR, SOFT_LIMIT, STRAIGHT_LIMIT, Features
 from thalweg._model.inputs import ImageInputs, TableInputs
 from thalweg._model.statistics import Statistics
+from thalweg._model.terms import BIAS_VALUE, LEAST_NORM, MOST_SCALED_VALUE, Terms
 from thalweg.export.graph import Graph, Value, side_by_side
 from thalweg.tables._columns.category import UNSEEN
+
+
+class Bag(NamedTuple):
+    """As `Bags.padded` gives them."""
+
+    codes: Value
+    values: Value
+
+
+def bag_names(column: str) -> tuple[str, str]:
+    return f"{column}.codes", f"{column}.values"
 
 
 class Cells(NamedTuple):
@@ -17,6 +30,7 @@ class Cells(NamedTuple):
 
     numbers: list[Value]
     codes: list[Value]
+    bags: list[Bag]
 
 
 def _span(values: Value, edges: Array) -> Value:
@@ -50,13 +64,18 @@ def table_cells(graph: Graph, inputs: TableInputs) -> Cells:
     if not used:
         raise ValueError("This model uses none of its columns, so an ONNX file would have no input.")
     # Numbers are float64 until they are centred: float32 would lose small changes in a large value.
-    given = [graph.input(column.name, column.onnx_type) for column in used]
+    plain = [column for column in used if column.fills != "bags"]
+    given = [graph.input(column.name, column.onnx_type) for column in plain]
+    bags = []
+    for column in inputs.schema.bag_columns:
+        (codes, values), terms = bag_names(column.name), [f"{column.name}.terms"]
+        bags.append(Bag(graph.input(codes, np.int64, terms), graph.input(values, np.float32, terms)))
     parts: dict[str | None, list[Value]] = {"numbers": [], "codes": []}
-    for column, cells in zip(used, given, strict=True):
+    for column, cells in zip(plain, given, strict=True):
         parts[column.fills] += column.export(cells.reshape_rows(1))
     # The first format of model files also lists levels that were too rare to learn.
     pairs = zip(parts["codes"], features.level_counts.tolist(), strict=True)
-    return Cells(parts["numbers"], [code.replace(code >= count, UNSEEN) for code, count in pairs])
+    return Cells(parts["numbers"], [code.replace(code >= count, UNSEEN) for code, count in pairs], bags)
 
 
 def table_features(cells: Cells, inputs: TableInputs) -> Value:
@@ -69,9 +88,37 @@ def table_features(cells: Cells, inputs: TableInputs) -> Value:
     if len(categories):
         direct.append(side_by_side(codes).columns(categories).apply("Equal", levels, gives=bool))
     embedded = [codes[category] for category in features.embedded]
-    learned = [_statistics(inputs.statistics, cells)] if inputs.statistics else []
-    parts = (direct or [codes[0] * 0]) + positions + embedded + straight + learned
+    learned = [_terms(inputs.terms, cells.bags)] if inputs.terms else []
+    learned += [_statistics(inputs.statistics, cells)] if inputs.statistics else []
+    parts = (direct or [(codes or learned)[0].columns([0]) * 0]) + positions + embedded + straight + learned
     return side_by_side([part.cast(np.float32) for part in parts])
+
+
+def _terms(terms: Terms, bags: list[Bag]) -> Value:
+    """What `Terms.transform` gives."""
+    outputs, sizes = bags[0].codes.graph.constant(BIAS_VALUE * terms.weights[-1], np.float32), []
+    for (vocabulary, weights), (codes, given) in zip(terms.by_column(), bags, strict=True):
+        is_used = given.apply("Sign").apply("Abs")
+        place = (place_in(vocabulary.codes, codes) - 1).apply("Max", 0)
+        values = place.pick(vocabulary.scales, np.float32)
+        if vocabulary.is_text:
+            values = values * (given.apply("Max", 1).apply("Log") + 1) * is_used
+            words = values.replace(codes >= 2**GROUP_BITS, 0)
+            values = _of_length_1(words) + _of_length_1(values - words)
+        else:
+            values = (values * given).clip(-MOST_SCALED_VALUE, MOST_SCALED_VALUE)
+        across = values.apply("Unsqueeze", values.graph.constant([2], np.int64))
+        outputs = outputs + _row_sums(across * place.pick(weights, np.float32)).apply("Flatten")
+        sizes.append((_row_sums(is_used) + 1).apply("Log") / 2 - 2)
+    return side_by_side([outputs, *sizes])
+
+
+def _row_sums(matrix: Value) -> Value:
+    return matrix.apply("ReduceSum", matrix.graph.constant([1], np.int64))
+
+
+def _of_length_1(values: Value) -> Value:
+    return values / _row_sums(values * values).apply("Sqrt").apply("Max", LEAST_NORM)
 
 
 def _statistics(statistics: Statistics, cells: Cells) -> Value:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from thalweg._model.bags import PRINT_FACTORS, PRINT_MODULUS, PRINT_STEPS
 from thalweg._model.committee import Committee
 from thalweg._model.fitted import Model
 from thalweg._model.inputs import FINGERPRINT_STEPS, MOST_FINGERPRINT_STEPS, TableInputs
@@ -10,7 +11,7 @@ from thalweg._model.task import Task
 from thalweg._model.trend import Trend
 from thalweg.export import networks, outputs
 from thalweg.export.graph import Graph, Value, side_by_side
-from thalweg.export.inputs import Cells, image_features, place_in, table_cells, table_features
+from thalweg.export.inputs import Bag, Cells, image_features, place_in, table_cells, table_features
 
 
 def model_raw(graph: Graph, model: Model) -> Value:
@@ -60,8 +61,18 @@ def _split_by_trend(trend: Trend, cells: Cells) -> tuple[Cells, Value]:
     )
 
 
+def _bag_print(bag: Bag) -> Value:
+    """What `bag_prints` gives."""
+    graph = bag.codes.graph
+    steps = (bag.values.apply("Abs").apply("Min", PRINT_MODULUS) * PRINT_STEPS).apply("Round").cast(np.int64)
+    signed = steps * 2 + bag.values.apply("Less", 0, gives=bool).cast(np.int64)
+    mixed = (bag.codes * PRINT_FACTORS[0] + signed * PRINT_FACTORS[1]).apply("Mod", PRINT_MODULUS)
+    # A runtime may round large whole numbers in ReduceSum.
+    return (mixed * mixed).apply("CumSum", graph.constant(1, np.int64)).columns([-1])
+
+
 def _fingerprints(cells: Cells, inputs: TableInputs) -> Value:
-    features, parts = inputs.features, list(cells.codes)
+    features, parts = inputs.features, [*cells.codes, *map(_bag_print, cells.bags)]
     if cells.numbers:
         numbers = side_by_side(cells.numbers)
         steps = ((numbers - features.medians) / features.spreads * FINGERPRINT_STEPS).apply("Round")

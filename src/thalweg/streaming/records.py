@@ -11,11 +11,13 @@ from thalweg._engine.architecture import Architecture
 from thalweg._engine.data import Examples
 from thalweg._model.backend import Portion
 from thalweg._model.folds import Basis, Cut
-from thalweg._model.inputs import Inputs
+from thalweg._model.inputs import Inputs, TableInputs
 from thalweg._model.member import columns_of
 from thalweg._model.problem import Problem
 from thalweg._model.splitting import Structure
+from thalweg._model.supervised import streamed_terms
 from thalweg._model.task import Classes, Task
+from thalweg._model.term_learner import PartTerms
 from thalweg._model.weights import class_weights
 from thalweg._settings import ClassWeight
 from thalweg.losses import Loss
@@ -30,6 +32,9 @@ _WEIGHT, _BARRED = -2, -1
 class Encoding:
     source: Source
     inputs: Inputs
+    """Without its terms."""
+    terms: PartTerms | None
+    terms_basis: Basis
     task: Task
     constant: Array
     target_width: int
@@ -39,22 +44,41 @@ class Encoding:
     @classmethod
     def of(cls, source: Source, problem: Problem) -> Self:
         cuts = [(split.basis, cut) for split in problem.splits for cut in split.cuts]
-        width = problem.target.shape[1]
-        return cls(source, problem.inputs, problem.task, problem.constant, width, problem.structure, cuts)
+        inputs = (
+            replace(problem.inputs, terms=None) if isinstance(problem.inputs, TableInputs) else problem.inputs
+        )
+        return cls(
+            source,
+            inputs,
+            streamed_terms(problem),
+            problem.splits[-1].basis,
+            problem.task,
+            problem.constant,
+            problem.target.shape[1],
+            problem.structure,
+            cuts,
+        )
+
+    @property
+    def features(self) -> int:
+        return self.inputs.width + (self.terms.models[0].width if self.terms else 0)
 
     @property
     def width(self) -> int:
-        return self.inputs.width + self.target_width - _WEIGHT
+        return self.features + self.target_width - _WEIGHT
 
     def records(self, chunk: Chunk) -> Iterator[Array]:
         """In bounded runs, as a row's features may be many more than its cells."""
-        size, features = max(1, _VALUES_AT_ONCE // self.width), self.inputs.width
+        size, features = max(1, _VALUES_AT_ONCE // self.width), self.features
         for start in range(0, len(chunk.table), size):
             table, keys = chunk.table.between(start, start + size), chunk.keys[start : start + size]
             dataset = self.source.dataset(table)
             target = self.task.encode(dataset.y(isinstance(self.task, Classes)), table.locate)
             encoded, records = self.inputs.encode(dataset.inputs), np.zeros((len(table), self.width), FLOAT32)
-            records[:, :features] = self.inputs.features_of(encoded)
+            records[:, : self.inputs.width] = self.inputs.features_of(encoded)
+            if self.terms:
+                units = self.structure.ties(self.terms_basis, dataset, encoded, keys).units
+                records[:, self.inputs.width : features] = self.terms.transform(encoded.bags, units)
             records[:, features:_WEIGHT] = self.task.training_target(target, self.constant)
             records[:, _WEIGHT] = 1 if dataset.weights is None else dataset.weights
             for number, (basis, cut) in enumerate(self.cuts):
@@ -75,7 +99,7 @@ class Encoding:
         by_class = class_weights(self.task, np.arange(len(tally))[:, None], tally, class_weight)
         if by_class is None and self.source.weight is not None:
             by_class = np.ones(len(tally))
-        return Decoding(self.inputs.width, None if by_class is None else by_class * rows / (by_class @ tally))
+        return Decoding(self.features, None if by_class is None else by_class * rows / (by_class @ tally))
 
     @property
     def _class_count(self) -> int:

@@ -11,10 +11,12 @@ from thalweg.tables._columns.category import Category
 from thalweg.tables._columns.date import Date
 from thalweg.tables._columns.identifiers import why_only_a_label
 from thalweg.tables._columns.number import Number
+from thalweg.tables._columns.sparse import Sparse
+from thalweg.tables._columns.text import Text
 from thalweg.tables.table import Table
 
 # A column is of the first kind that claims it.
-KINDS: dict[str, type[Column]] = {each.kind: each for each in (Ignored, Number, Date, Category)}
+KINDS: dict[str, type[Column]] = {each.kind: each for each in (Sparse, Ignored, Number, Date, Text, Category)}
 
 
 def guess_kind(table: Table, name: str) -> type[Column]:
@@ -28,7 +30,7 @@ def learn_column(table: Table, name: str, kind: str | None, learning: Learning) 
             learning.notices.append(f"Ignored column {name!r}, which is a {reason}; set its kind to use it.")
         return Ignored(name, reason=reason)
     chosen = guess_kind(table, name) if kind is None else KINDS[kind]
-    if chosen.fills and table.is_nested(name):
+    if chosen.fills and chosen is not Sparse and table.is_nested(name):
         raise ValueError(f"column {name!r} holds {table.column(name).dtype} cells, which cannot be a {kind}")
     return chosen.learn(table, name, learning)
 
