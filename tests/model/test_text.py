@@ -141,7 +141,7 @@ def test_the_linear_model_is_ridge_regression_where_no_residual_is_large(monkeyp
     cells = np.array(texts, object)[:, None]
     matrix = term_learner._matrix_and_sizes(inputs.terms.vocabularies, cells)[0].toarray()
     gram = matrix @ matrix.T
-    expected = gram @ np.linalg.solve(
+    expected = (gram - term_learner._BIAS_VALUE**2) @ np.linalg.solve(
         gram + gram.diagonal().mean() * np.eye(60), term_learner._standardised(y)
     )
     np.testing.assert_allclose(inputs.terms.transform(cells)[:, 0], expected, atol=1e-4)

@@ -11,7 +11,7 @@ from thalweg._base.checks import FLOAT32, Array
 from thalweg._kernels.terms import LANES, PROGRAM, Descent
 from thalweg._model.bags import runs_of
 from thalweg._model.task import Classes, Task
-from thalweg._model.terms import BIAS_VALUE, Terms, Vocabulary, size_feature
+from thalweg._model.terms import Terms, Vocabulary, sizes_of
 from thalweg.tables._columns.text import Text
 from thalweg.tables.schema import Schema
 
@@ -21,6 +21,7 @@ _PENALTIES = 3.0 ** np.arange(-3, 5)
 """In units of a row's mean square."""
 _OUTPUTS_TO_CHOOSE_BY = 4
 _HUBER_BEND = 3.0  # In spreads of the target.
+_BIAS_VALUE = 0.3  # At 1 it would make all rows alike, and slow the descent.
 _DIGITS = 2**30  # Folds are cut by a unit's first digits, so parts go by later ones.
 
 
@@ -129,13 +130,17 @@ class TermLearner:
         """Features of every row. `rows` get theirs from the model that lacks them, and others the mean."""
         choices, parts = [*models.models, models.mean()], np.full(len(self._sizes), len(models.models))
         parts[rows] = _parts(units[rows], len(models.models))
-        outputs = np.empty((len(parts), choices[0].outputs), FLOAT32)
+        shares = np.empty((len(parts), len(self._vocabularies), choices[0].outputs), FLOAT32)
         for part, model in enumerate(choices):
-            outputs[parts == part] = self._matrix[parts == part] @ model.weights
-        return np.hstack([outputs, self._sizes])
+            own, first = self._matrix[parts == part], 0
+            for column, weights in enumerate(model.weights_by_column):
+                shares[parts == part, column] = own[:, first : first + len(weights)] @ weights
+                first += len(weights)
+        return np.hstack([shares.reshape(len(parts), -1), self._sizes])
 
     def _terms(self, weights: Array) -> Terms:
-        return Terms(self._vocabularies, np.ascontiguousarray(weights))
+        """Without the bias, as the networks have their own."""
+        return Terms(self._vocabularies, np.ascontiguousarray(weights[:-1]))
 
     def _best_penalty(self, units: Array) -> float:
         """That whose outputs follow the targets best on two parts, each left out in turn."""
@@ -191,12 +196,11 @@ def _matrix_and_sizes(vocabularies: list[Vocabulary], cells: Array) -> tuple[sci
     """The known terms of every column side by side, and a last column for the bias."""
     runs, sizes = [], np.empty(cells.shape, FLOAT32)
     for rows, bags_by_column in runs_of(cells):
-        blocks = []
-        for column, (vocabulary, bags) in enumerate(zip(vocabularies, bags_by_column, strict=True)):
-            sizes[rows, column] = size_feature(np.diff(bags.starts))
+        blocks, sizes[rows] = [], sizes_of(bags_by_column)
+        for vocabulary, bags in zip(vocabularies, bags_by_column, strict=True):
             blocks.append(block := vocabulary.matrix(bags))
             block.data[block.indices == 0] = 0
             block.eliminate_zeros()
-        bias = scipy.sparse.csr_array(np.full((rows.stop - rows.start, 1), BIAS_VALUE, FLOAT32))
+        bias = scipy.sparse.csr_array(np.full((rows.stop - rows.start, 1), _BIAS_VALUE, FLOAT32))
         runs.append(scipy.sparse.hstack([*blocks, bias], "csr"))
     return scipy.sparse.vstack(runs, "csr"), sizes

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -12,8 +11,6 @@ from thalweg._base.checks import FLOAT32, Array
 from thalweg._kernels.terms import GROUP_BITS
 from thalweg._model.bags import CODES, Bags, runs_of
 
-BIAS_VALUE = 0.3
-"""What the bias is multiplied by. At 1 it would make all rows alike, and slow the descent."""
 LEAST_NORM = 1e-6
 MOST_SCALED_VALUE = 1e3
 _LEAST_ROWS_A_TERM = 2
@@ -82,24 +79,24 @@ class Vocabulary:
         return scipy.sparse.csr_array((values, places, starts), (len(starts) - 1, len(self.codes)))
 
 
-def size_feature(entries: Array) -> Array:
-    """A feature from the number of distinct terms in each row."""
-    return np.asarray(np.log1p(entries) / 2 - 2)
+def sizes_of(bags: list[Bags]) -> Array:
+    """For each row and column, a feature from the number of distinct terms."""
+    return np.asarray(np.log1p(np.column_stack([np.diff(each.starts) for each in bags])) / 2 - 2, FLOAT32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Terms:
-    """A row of features is the linear model's outputs, and then the size of each of the row's bags."""
+    """A row of features is each column's share of the linear model's outputs, and then each one's size.
+
+    The shares are kept apart so that the networks can pass over a column that tells nothing.
+    """
 
     vocabularies: list[Vocabulary]
     weights: Array
-    """A row for each entry of each vocabulary, and a last one for the bias."""
+    """A row for each entry of each vocabulary."""
 
     def __post_init__(self) -> None:
-        if (
-            self.weights.ndim != 2
-            or len(self.weights) != sum(len(each.codes) for each in self.vocabularies) + 1
-        ):
+        if self.weights.ndim != 2 or len(self.weights) != sum(len(each.codes) for each in self.vocabularies):
             raise ValueError("the terms do not fit their weights")
 
     @property
@@ -108,18 +105,18 @@ class Terms:
 
     @property
     def width(self) -> int:
-        return self.outputs + len(self.vocabularies)
+        return (self.outputs + 1) * len(self.vocabularies)
 
-    def by_column(self) -> Iterator[tuple[Vocabulary, Array]]:
-        ends = np.cumsum([len(each.codes) for each in self.vocabularies])
-        return zip(self.vocabularies, np.split(self.weights, ends), strict=False)
+    @property
+    def weights_by_column(self) -> list[Array]:
+        return np.split(
+            self.weights, np.cumsum([len(each.codes) for each in self.vocabularies[:-1]], dtype=int)
+        )
 
     def transform(self, cells: Array) -> Array:
         x = np.empty((len(cells), self.width), FLOAT32)
-        outputs, sizes = x[:, : self.outputs], x[:, self.outputs :]
-        outputs[:] = BIAS_VALUE * self.weights[-1]
-        for column, (vocabulary, weights) in enumerate(self.by_column()):
-            for rows, [bags] in runs_of(cells[:, [column]]):
-                outputs[rows] += vocabulary.matrix(bags) @ weights
-                sizes[rows, column] = size_feature(np.diff(bags.starts))
+        for rows, bags in runs_of(cells):
+            columns = zip(self.vocabularies, bags, self.weights_by_column, strict=True)
+            shares = [vocabulary.matrix(own) @ weights for vocabulary, own, weights in columns]
+            x[rows] = np.hstack([*shares, sizes_of(bags)])
         return x

@@ -9,7 +9,7 @@ from thalweg._kernels.terms import GROUP_BITS
 from thalweg._model.features import FAR, SOFT_LIMIT, STRAIGHT_LIMIT, Features
 from thalweg._model.inputs import ImageInputs, TableInputs
 from thalweg._model.statistics import Statistics
-from thalweg._model.terms import BIAS_VALUE, LEAST_NORM, MOST_SCALED_VALUE, Terms
+from thalweg._model.terms import LEAST_NORM, MOST_SCALED_VALUE, Terms
 from thalweg.export.graph import Graph, Value, side_by_side
 from thalweg.tables._columns.category import UNSEEN
 
@@ -96,8 +96,10 @@ def table_features(cells: Cells, inputs: TableInputs) -> Value:
 
 def _terms(terms: Terms, bags: list[Bag]) -> Value:
     """What `Terms.transform` gives."""
-    outputs, sizes = bags[0].codes.graph.constant(BIAS_VALUE * terms.weights[-1], np.float32), []
-    for (vocabulary, weights), (codes, given) in zip(terms.by_column(), bags, strict=True):
+    shares, sizes = [], []
+    for vocabulary, weights, (codes, given) in zip(
+        terms.vocabularies, terms.weights_by_column, bags, strict=True
+    ):
         is_used = given.apply("Sign").apply("Abs")
         place = (place_in(vocabulary.codes, codes) - 1).apply("Max", 0)
         values = place.pick(vocabulary.scales, np.float32)
@@ -108,9 +110,9 @@ def _terms(terms: Terms, bags: list[Bag]) -> Value:
         else:
             values = (values * given).clip(-MOST_SCALED_VALUE, MOST_SCALED_VALUE)
         across = values.apply("Unsqueeze", values.graph.constant([2], np.int64))
-        outputs = outputs + _row_sums(across * place.pick(weights, np.float32)).apply("Flatten")
+        shares.append(_row_sums(across * place.pick(weights, np.float32)).apply("Flatten"))
         sizes.append((_row_sums(is_used) + 1).apply("Log") / 2 - 2)
-    return side_by_side([outputs, *sizes])
+    return side_by_side(shares + sizes)
 
 
 def _row_sums(matrix: Value) -> Value:
