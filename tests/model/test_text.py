@@ -86,6 +86,21 @@ def test_text_that_tells_nothing_scores_nothing(ties):
     assert model.predict(pd.DataFrame({"review": reviews(200, 1)[0]})).std() < 0.4
 
 
+def test_a_bare_list_of_texts_is_a_column():
+    texts, mood = reviews(200, 0)
+    model = Regressor(**QUICK).fit(texts, mood)
+    assert model.columns_ == {"x0": "text"}
+    assert np.array_equal(model.predict(pd.Series(texts)), model.predict([[text] for text in texts]))
+
+
+def test_a_text_far_longer_than_any_in_training_gives_an_ordinary_answer():
+    x = pd.DataFrame({"note": "", "size": np.sin(np.arange(200))})
+    model = Regressor(**QUICK, column_kinds={"note": "text"}).fit(x, x["size"])
+    assert np.array_equal(
+        model.predict(x[:5].assign(note=reviews(5, 0, length=500)[0])), model.predict(x[:5])
+    )
+
+
 def test_rows_that_differ_only_in_text_are_no_copies():
     texts = reviews(300, 0)[0]
     rows = np.arange(300) % 40

@@ -196,7 +196,7 @@ def _matrix_and_sizes(vocabularies: list[Vocabulary], cells: Array) -> tuple[sci
     """The known terms of every column side by side, and a last column for the bias."""
     runs, sizes = [], np.empty(cells.shape, FLOAT32)
     for rows, bags_by_column in runs_of(cells):
-        blocks, sizes[rows] = [], sizes_of(bags_by_column)
+        blocks, sizes[rows] = [], sizes_of(vocabularies, bags_by_column)
         for vocabulary, bags in zip(vocabularies, bags_by_column, strict=True):
             blocks.append(block := vocabulary.matrix(bags))
             block.data[block.indices == 0] = 0

@@ -25,6 +25,8 @@ class Vocabulary:
     scales: Array
     """The inverse document frequency; for a sparse matrix, over the column's usual size."""
     is_text: bool
+    sizes: tuple[int, int]
+    """The fewest and the most terms of a training row. The networks know nothing beyond those."""
 
     def __post_init__(self) -> None:
         codes = self.codes
@@ -37,8 +39,9 @@ class Vocabulary:
     @classmethod
     def learn(cls, cells: Array, is_text: bool, most: int) -> Self:
         """Of the `most` commonest terms. One that a single row has teaches nothing, and might betray it."""
-        rows, squares = np.zeros(CODES, np.int64), np.zeros(CODES)
-        for _, [bags] in runs_of(cells[:, None]):
+        rows, squares, sizes = np.zeros(CODES, np.int64), np.zeros(CODES), np.empty(len(cells), np.int64)
+        for run, [bags] in runs_of(cells[:, None]):
+            sizes[run] = np.diff(bags.starts)
             np.add.at(rows, bags.codes, 1)
             if not is_text:
                 np.add.at(squares, bags.codes, np.square(bags.values, dtype=float))
@@ -49,7 +52,12 @@ class Vocabulary:
             # Rows keep their lengths, so that a linear truth stays linear. Their mean square becomes 1.
             scales /= np.sqrt(rows[codes] @ np.square(scales[1:]) / len(cells)) or 1
             scales *= np.r_[0, (squares[codes] / rows[codes]).clip(min=1e-60) ** -0.5]
-        return cls(np.r_[-1, codes].astype(np.int32), scales.astype(FLOAT32), is_text)
+        return cls(
+            np.r_[-1, codes].astype(np.int32),
+            scales.astype(FLOAT32),
+            is_text,
+            (int(sizes.min()), int(sizes.max())),
+        )
 
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -79,9 +87,11 @@ class Vocabulary:
         return scipy.sparse.csr_array((values, places, starts), (len(starts) - 1, len(self.codes)))
 
 
-def sizes_of(bags: list[Bags]) -> Array:
+def sizes_of(vocabularies: list[Vocabulary], bags: list[Bags]) -> Array:
     """For each row and column, a feature from the number of distinct terms."""
-    return np.asarray(np.log1p(np.column_stack([np.diff(each.starts) for each in bags])) / 2 - 2, FLOAT32)
+    pairs = zip(vocabularies, bags, strict=True)
+    sizes = np.column_stack([np.diff(own.starts).clip(*vocabulary.sizes) for vocabulary, own in pairs])
+    return np.asarray(np.log1p(sizes) / 2 - 2, FLOAT32)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -118,5 +128,5 @@ class Terms:
         for rows, bags in runs_of(cells):
             columns = zip(self.vocabularies, bags, self.weights_by_column, strict=True)
             shares = [vocabulary.matrix(own) @ weights for vocabulary, own, weights in columns]
-            x[rows] = np.hstack([*shares, sizes_of(bags)])
+            x[rows] = np.hstack([*shares, sizes_of(self.vocabularies, bags)])
         return x

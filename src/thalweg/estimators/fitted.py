@@ -19,7 +19,8 @@ from thalweg._model.inputs import TableInputs
 from thalweg._model.task import Values
 from thalweg._settings import CommonSettings, Settings
 from thalweg._training.history import History
-from thalweg.tables._columns.sparse import matrix_width, table_like
+from thalweg.tables._columns.sparse import matrix_width
+from thalweg.tables._given import table_like
 from thalweg.tables.schema import Encoded
 from thalweg.tables.table import Table
 

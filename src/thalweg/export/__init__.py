@@ -11,7 +11,7 @@ from thalweg.export.graph import Graph
 from thalweg.export.inputs import bag_names
 from thalweg.export.model import model_raw
 from thalweg.network import FNN
-from thalweg.tables._columns.sparse import table_like
+from thalweg.tables._given import table_like
 
 __all__ = ["hashed_inputs", "to_onnx"]
 

@@ -111,7 +111,7 @@ def _terms(terms: Terms, bags: list[Bag]) -> Value:
             values = (values * given).clip(-MOST_SCALED_VALUE, MOST_SCALED_VALUE)
         across = values.apply("Unsqueeze", values.graph.constant([2], np.int64))
         shares.append(_row_sums(across * place.pick(weights, np.float32)).apply("Flatten"))
-        sizes.append((_row_sums(is_used) + 1).apply("Log") / 2 - 2)
+        sizes.append((_row_sums(is_used).clip(*vocabulary.sizes) + 1).apply("Log") / 2 - 2)
     return side_by_side(shares + sizes)
 
 

@@ -51,13 +51,8 @@ def matrix_width(names: Sequence[str]) -> int | None:
     return int(last) + 1 if f"{start}x" == _ALL_COLUMNS and last.isdecimal() else None
 
 
-def table_like(data: Any, like: Sequence[str] | None = None) -> Table:
-    """`as_table`, which also lays a matrix out as it did for the training table, whose names are `like`."""
-    is_matrix = hasattr(data, "tocsr") or (like and matrix_width(like) and not isinstance(data, Table))
-    return _matrix_table(data, like) if is_matrix else as_table(data)
-
-
-def _matrix_table(matrix: Any, like: Sequence[str] | None) -> Table:
+def matrix_table(matrix: Any, like: Sequence[str] | None) -> Table:
+    """Laid out as the training table was, if its names are given as `like`."""
     import scipy.sparse
 
     rows = scipy.sparse.csr_array(matrix if hasattr(matrix, "tocsr") else np.asarray(matrix, float))
