@@ -27,12 +27,13 @@ def python(tmp_path):
     def run(code, *, path=None, status=0, **variables):
         folders = [path, Path(__file__).parent, os.environ.get("PYTHONPATH")]
         variables["PYTHONPATH"] = os.pathsep.join(str(folder) for folder in folders if folder)
+        variables["PYTHONIOENCODING"] = "utf-8"
         done = subprocess.run(
             [sys.executable, "-c", textwrap.dedent(code)],
             env={name: str(value) for name, value in (os.environ | variables).items() if value is not None},
             cwd=tmp_path,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             timeout=600,
         )
         assert done.returncode == status, done.stderr

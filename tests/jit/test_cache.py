@@ -62,7 +62,7 @@ def test_cold_processes_at_once_then_damage_then_an_edit(python, install, tmp_pa
     entry.write_bytes(entry.read_bytes()[:-4000] + bytes(4000))
     assert score() == "1.5 True"
     values = install / "losses" / "values.py"  # It defines a kernel that the program's entry only calls.
-    values.write_text(values.read_text().replace("return absolute(raw", "return 2 * absolute(raw"))
+    values.write_bytes(values.read_bytes().replace(b"return absolute(raw", b"return 2 * absolute(raw"))
     assert score() == "3.0 True"
 
 
@@ -154,7 +154,7 @@ def test_prebuilt_code_for_other_sources_or_processors_is_not_run(
 
 
 def test_the_packages_programs_are_found():
-    assert {"engine", "losses"} <= {program.name for program in prebuild.programs()}
+    assert {"engine", "losses", "terms"} <= {program.name for program in prebuild.programs()}
 
 
 def test_a_program_added_anywhere_is_prebuilt_for_each_level(python, install, tmp_path):
@@ -185,5 +185,5 @@ def test_a_program_added_anywhere_is_prebuilt_for_each_level(python, install, tm
 def test_an_added_import_changes_no_loss_code(python, install):
     code = "from thalweg import losses; print([loss.code for loss in losses.LOSSES.values()])"
     before, front = python(code, path=install.parent), install / "losses" / "__init__.py"
-    front.write_text("import thalweg.losses.values\n" + front.read_text())
+    front.write_bytes(b"import thalweg.losses.values\n" + front.read_bytes())
     assert python(code, path=install.parent) == before
