@@ -17,8 +17,9 @@ from thalweg._model.structure import find_time, time_numbers
 from thalweg._model.task import Classes, Task
 from thalweg.tables._cells import loose_key
 from thalweg.tables._columns.date import DAY, Date
+from thalweg.tables._given import table_like
 from thalweg.tables.schema import Encoded, Schema
-from thalweg.tables.table import Table, as_table
+from thalweg.tables.table import Table
 
 _VALUES_AT_ONCE = 2**20
 
@@ -68,7 +69,11 @@ class Evidence:
     @classmethod
     def given(cls, model: Model, X: Any, y: Any, sample_weight: Any, n_jobs: int | None) -> Self:
         task, inputs = model.task, model.inputs
-        data = as_table(X) if isinstance(inputs, TableInputs) else checks.as_numbers("The images", X)
+        data = (
+            table_like(X, inputs.schema.names)
+            if isinstance(inputs, TableInputs)
+            else checks.as_numbers("The images", X)
+        )
         dataset = Dataset(data, y)
         target = task.encode(dataset.y(isinstance(task, Classes)), dataset.locate, allow_new=True)
         require_same_rows(len(data), len(target))

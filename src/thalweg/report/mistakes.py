@@ -48,7 +48,7 @@ def _cells(data: Table, rows: Array, in_data: dict[str, str]) -> list[tuple[str,
             return "" if math.isnan(cell) else f"{cell:.10g}"
         return "" if cell is None else shorten(cell, _LONGEST_TEXT)
 
-    shown = list(in_data.items())[:_MOST_COLUMNS]
+    shown = [(name, own) for name, own in in_data.items() if not data.is_nested(own)][:_MOST_COLUMNS]
     return [(text(name), [text(cell) for cell in data.column(own).gather(rows)]) for name, own in shown]
 
 
