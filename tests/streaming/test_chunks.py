@@ -59,6 +59,7 @@ def test_a_folder_gives_its_tables_in_order_of_name():
     Path("data/deep").mkdir(parents=True)
     with pytest.raises(ValueError, match="holds no file"):
         list(read_chunks("data"))
-    for name in ("deep/b.csv", "a.csv", "_draft.csv", ".hidden.csv", "notes.md"):
+    for name in ("deep/b.csv", "a.csv", "Z.csv", "_draft.csv", ".hidden.csv", "notes.md"):
         Path("data", name).write_text("x,y\n1,2\n")
-    assert [chunk.source for chunk in read_chunks("data")] == ["data/a.csv", "data/deep/b.csv"]
+    sources = [Path(chunk.source).as_posix() for chunk in read_chunks("data")]
+    assert sources == ["data/Z.csv", "data/a.csv", "data/deep/b.csv"]

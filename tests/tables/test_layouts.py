@@ -147,11 +147,13 @@ def test_a_folder_loses_no_file_and_no_partition_column(tmp_path):
     for part in ("region=E%20U/year=1", "region=__HIVE_DEFAULT_PARTITION__/year=2"):
         (folder / part).mkdir(parents=True)
         pl.DataFrame({"x": [1.25, 2]}).write_parquet(folder / part / "part.parquet")
-    (linked := tmp_path / "elsewhere" / "year=3").mkdir(parents=True)
+    can_link = os.name != "nt"  # There, making a link needs a privilege.
+    (linked := (tmp_path / "elsewhere" if can_link else folder / "region=US") / "year=3").mkdir(parents=True)
     with zipfile.ZipFile(linked / "b.csv.zip", "w") as archive:
         archive.writestr("b.csv", "x\n3\nNA\n")
-    os.symlink(linked.parent, folder / "region=US")
-    os.symlink(folder, linked / "loop")
+    if can_link:
+        os.symlink(linked.parent, folder / "region=US")
+        os.symlink(folder, linked / "loop")
     for name in ("key.xlsx", "notes.txt", "_SUCCESS"):
         (folder / name).write_text("")
     table = read_table(folder)

@@ -158,7 +158,8 @@ class Partition:
             seen.add(real)
             folders[:] = sorted(name for name in folders if is_new and _is_visible(name))
             files += [Path(parent, name) for name in names if is_new and _is_visible(name)]
-        tables = sorted(file for file in files if suffix_of(file) in _FOLDER_SUFFIXES)
+        files.sort(key=lambda file: file.parts)  # Paths themselves ignore case on Windows only.
+        tables = [file for file in files if suffix_of(file) in _FOLDER_SUFFIXES]
         if not tables:
             raise ValueError(f"The folder {folder} holds no file ending in {', '.join(_FOLDER_SUFFIXES)}")
         notices: tuple[str, ...] = ()
