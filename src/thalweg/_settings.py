@@ -143,6 +143,12 @@ class CommonSettings:
     n_jobs: int | None = _setting(
         "whole", "int", "The threads to use, or -1 for all. By default as many as help.", "n", flag="threads"
     )
+    warm_start: bool = _setting(
+        "switch",
+        "bool",
+        "Once there is a model, ``fit`` goes on from it with the rows that it is given, which should be new.",
+        default=False,
+    )
     verbose: bool = _setting(
         "switch",
         "bool",

@@ -44,7 +44,12 @@ def test_every_setting_of_the_estimators_has_an_option(run):
     shown = run("train --help").out
     names = {*thalweg.Classifier().get_params(), *thalweg.Regressor().get_params()} - {"verbose"}
     others = {"random_state": "seed", "n_jobs": "threads", "column_kinds": "kind"}
-    others |= {"time_column": "time", "group_column": "group"}
+    others |= {
+        "time_column": "time",
+        "group_column": "group",
+        "monotonic_cst": "increasing",
+        "warm_start": "from",
+    }
     assert [name for name in names if f"--{others.get(name, name).replace('_', '-')} " not in shown] == []
 
 

@@ -31,6 +31,14 @@ class Network:
     def architecture(self) -> Architecture:
         return self.state.architecture
 
+    @property
+    def read_columns(self) -> Array:
+        return np.arange(self.architecture.inputs) if self.columns is None else self.columns
+
+    @functools.cached_property
+    def reading_key(self) -> bytes:
+        return self.read_columns.tobytes()
+
     @functools.cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.architecture, self.state.parameters, "identity")
@@ -43,7 +51,7 @@ class Network:
 
     def fits(self, width: int, outputs: int) -> bool:
         """Whether, as read from a file, it can run on rows of this width."""
-        columns = np.arange(self.architecture.inputs) if self.columns is None else self.columns
+        columns = self.read_columns
         is_listed = columns.shape == (self.architecture.inputs,) and columns.dtype == np.int64
         return (
             is_listed
@@ -72,10 +80,12 @@ class Committee:
 
     def raw(self, x: Array, loss: Loss, n_jobs: int | None) -> Array:
         raw, members = np.tile(self.offset, (len(x), 1)), []
-        design, features = None, None
+        columns, features = None, None
         for network in self.networks:
-            if features is None or network.design != design:  # Networks of one design read the same features.
-                design, features = network.design, np.ascontiguousarray(network.features(x))
+            if (
+                features is None or network.reading_key != columns
+            ):  # Neighbours mostly read the same features.
+                columns, features = network.reading_key, np.ascontiguousarray(network.features(x))
             own = network.predictor.many(features, n_jobs)
             raw += network.weight * own
             members += [own] if loss.pools_members else []

@@ -68,6 +68,11 @@ class Model:
     def committees(self) -> list[Committee]:
         return [self.committee, *([self.new_groups.committee] if self.new_groups else [])]
 
+    def with_committees(self, committees: list[Committee]) -> Self:
+        """With others in the places of its `committees`."""
+        new_groups = self.new_groups and NewGroups(self.new_groups.category, committees[1])
+        return dataclasses.replace(self, committee=committees[0], new_groups=new_groups)
+
     @property
     def networks(self) -> list[Network]:
         return [network for committee in self.committees for network in committee.networks]

@@ -79,6 +79,8 @@ def directions(settings: Settings, inputs: Inputs) -> dict[str, int]:
     for name, direction in named:
         if direction and found.setdefault(name, int(direction)) != direction:
             raise ValueError(f"Column {name!r} cannot be both increasing and decreasing.")
+        if direction and any(column.kind == "sparse" for column in inputs.schema.bag_columns):
+            raise ValueError("A monotone constraint needs dense columns, but this is a wide sparse matrix.")
         if direction and columns[name].fills not in ("numbers", None):
             raise ValueError(
                 f"A monotone constraint needs numbers or dates, but column {name!r} is read as: "

@@ -97,6 +97,9 @@ def _predict(
     threshold: Annotated[
         float | None, option("p", "Of two classes, predict the second from this probability up.")
     ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each column's contribution to each prediction.")
+    ] = False,
     header: Header = None,
     sheet: Sheet = None,
     decimal: Decimal = None,
@@ -109,7 +112,15 @@ def _predict(
 
     reading = ReadOptions(header, sheet, decimal, date_order)
     predict(
-        model, data, reading, out=out, keep=keep or [], drop=drop or [], threshold=threshold, threads=threads
+        model,
+        data,
+        reading,
+        out=out,
+        keep=keep or [],
+        drop=drop or [],
+        threshold=threshold,
+        explain=explain,
+        threads=threads,
     )
 
 

@@ -6,7 +6,9 @@ from typing import Any
 
 from thalweg._model.fitted import Model
 from thalweg._model.inputs import Inputs, TableInputs
+from thalweg._model.monotonic import directions
 from thalweg._model.task import Classes, Task
+from thalweg._settings import Settings
 from thalweg.cli.saved import Saved
 from thalweg.cli.terminal import aligned
 from thalweg.network import FNN
@@ -29,6 +31,7 @@ def facts(model: FNN | Model) -> dict[str, Any]:
         "classes": task.classes.tolist() if isinstance(task, Classes) else None,
         "loss": task.loss.name,
         "columns": saved.schema and {column.name: column.description for column in saved.schema.columns},
+        "constraints": directions(model.settings, model.inputs) if isinstance(model, Model) else {},
         "networks": [list(architecture.sizes) for architecture in saved.architectures],
         "parameters": saved.parameter_count,
         "held_out": model.held_out_scores if isinstance(model, Model) else None,
@@ -51,6 +54,15 @@ def input_lines(inputs: Inputs, *, brief: bool = False) -> list[str]:
     if len(rows) < len(columns):
         rows.append((f"({len(columns) - len(rows):,} {'other ' if rows else ''}columns)", "number"))
     return ["Columns:" if inputs.schema.has_names else "Columns, by position:", *aligned(rows)]
+
+
+def constraint_lines(settings: Settings, inputs: Inputs) -> list[str]:
+    by_name = directions(settings, inputs)
+    return [
+        f"The prediction never {moves} with a rise in: {', '.join(map(repr, names))}"
+        for direction, moves in [(1, "falls"), (-1, "rises")]
+        if (names := [name for name in by_name if by_name[name] == direction])
+    ]
 
 
 def held_out_lines(model: Model) -> list[str]:

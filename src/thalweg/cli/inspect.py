@@ -24,7 +24,7 @@ def inspect(path: str, *, as_json: bool) -> None:
         return
     if saved.weight:
         show(f"Rows weighted by {saved.weight!r}")
-    show("", *describe.input_lines(model.inputs))
+    show("", *describe.input_lines(model.inputs), *describe.constraint_lines(model.settings, model.inputs))
     for architecture, count in Counter(saved.architectures).items():
         table = layer_table(architecture, model.task.loss.link)
         show("", f"{count} network{'s' * (count > 1)} of:", *(f"  {line}" for line in table.splitlines()))

@@ -51,6 +51,20 @@ class Request:
     validation: Annotated[str | None, option("file", "Rows to score on, in place of random folds.")] = None
     validation_labels: Annotated[str | None, option("file", "As --labels, for --validation.")] = None
 
+    increasing: Annotated[
+        list[str] | None, option("column", "The prediction never falls as this column rises. Repeatable.")
+    ] = None
+    decreasing: Annotated[
+        list[str] | None, option("column", "The prediction never rises as this column rises. Repeatable.")
+    ] = None
+    earlier: Annotated[
+        str | None,
+        typer.Option("--from", metavar="<model>", help="Go on from this model, with DATA as new rows."),
+    ] = None
+    compact: Annotated[
+        bool, typer.Option("--compact", help="Save one small network, taught by the ensemble.")
+    ] = False
+
     stream: Annotated[
         bool | None,
         typer.Option(help="Read DATA a part at a time. Default: if it may not fit.", show_default=False),
@@ -97,8 +111,18 @@ def parse(options: Mapping[str, Any]) -> tuple[Request, Settings]:
     kinds = parse_pairs("--kind", request.kind or [], str, "zip=category")
     kinds |= dict.fromkeys(request.drop or [], "ignore")
     return request, Settings(
-        column_kinds=kinds or None, class_weight=_class_weight(request.class_weight), **chosen
+        column_kinds=kinds or None,
+        monotonic_cst=_constraints(request),
+        class_weight=_class_weight(request.class_weight),
+        **chosen,
     )
+
+
+def _constraints(request: Request) -> dict[str, int] | None:
+    rising, falling = request.increasing or [], request.decreasing or []
+    if both := [name for name in rising if name in falling]:
+        raise ValueError(f"Column {both[0]!r} cannot be both increasing and decreasing.")
+    return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1) or None
 
 
 def _class_weight(texts: list[str] | None) -> ClassWeight:

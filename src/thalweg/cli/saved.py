@@ -74,9 +74,13 @@ class Saved:
 
     def inputs(self, data: Data, spare: Iterable[str] = ()) -> Data:
         """What the model reads. `spare` columns give way if there are more columns than inputs."""
-        if isinstance(data, Table) and len(data.names) > self.input_count:
-            data = self._without_spare(data, [*spare, *self.targets, *filter(None, [self.weight])])
+        data = self.own_columns(data, spare)
         return self._table(self.schema, data) if self.schema else self._matrix(data)
+
+    def own_columns(self, data: Data, spare: Iterable[str]) -> Data:
+        if isinstance(data, Table) and len(data.names) > self.input_count:
+            return self._without_spare(data, [*spare, *self.targets, *filter(None, [self.weight])])
+        return data
 
     def raw(self, data: Data, threads: int | None, spare: Iterable[str] = ()) -> Array:
         """The outputs before the link."""

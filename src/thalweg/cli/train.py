@@ -15,16 +15,20 @@ from thalweg._base.atomic import write_atomically
 from thalweg._engine.precision import Precision
 from thalweg._model.backend import Backend
 from thalweg._model.checkpoint import Checkpoint
+from thalweg._model.compact import compact
 from thalweg._model.dataset import Dataset, Roles
 from thalweg._model.ensemble import Ensemble, Outcome
 from thalweg._model.fitted import Model
+from thalweg._model.new_rows import prepare_new_rows
 from thalweg._model.problem import Problem, prepare
 from thalweg._model.progress import progress
 from thalweg._model.running import Training, run_keeping_best
 from thalweg._model.settings import check_settings, chosen_loss
+from thalweg._model.update import Update
 from thalweg._settings import Settings, flag_of
 from thalweg.cli import describe
 from thalweg.cli.data import as_columns, read_dataset
+from thalweg.cli.earlier import open_earlier
 from thalweg.cli.large import open_backend
 from thalweg.cli.outputs import Destination, check_outputs, save_somewhere
 from thalweg.cli.request import Request
@@ -50,35 +54,49 @@ def train(request: Request, settings: Settings) -> None:
 
 
 def _train(request: Request, settings: Settings) -> None:
+    earlier = None
+    if request.earlier is not None:
+        earlier, request, settings = open_earlier(request, settings)
     check_settings(settings, flag_of)
     checks.number("--checkpoint-every", request.checkpoint_every)
     destination = Destination.choose(request.out, request.data, resume=request.resume)
     is_remote = request.scheduler is not None and not os.path.exists(request.data)
+    checkpoint = None if earlier else destination.checkpoint
+    check_outputs([request.report], [request.earlier])  # The model alone may replace the earlier one.
     check_outputs(
-        [destination.model if request.out is None else request.out, destination.checkpoint, request.report],
+        [destination.model if request.out is None else request.out, checkpoint, request.report],
         [None if is_remote else request.data, request.labels, request.validation, request.validation_labels],
     )
     if request.report:
         importlib.import_module("thalweg.report")  # A missing extra should stop the run now, not after it.
 
     roles = Roles(request.target or [], request.weight, reading=request.reading)
+    training: Training
     with open_backend(request, roles, settings) as backend:
-        problem = _prepare(request, settings, roles, backend)
-        checkpoint = _checkpoint(request, destination.checkpoint, problem)
-        with backend.feeding(problem) as feeder:
-            ensemble = Ensemble(problem, feeder, checkpoint)
-            stop = _run(ensemble, settings)
+        for notice in backend.notices:
+            say(notice)
+        if earlier:
+            training = _update(earlier, request, settings, roles, backend)
+            stop = _run(training, settings)
+        else:
+            problem = _prepare(request, settings, roles, backend)
+            kept_progress = _checkpoint(request, checkpoint, problem)
+            with backend.feeding(problem) as feeder:
+                training = Ensemble(problem, feeder, kept_progress)
+                stop = _run(training, settings)
     with _uninterrupted():
-        outcome = ensemble.finish()
+        outcome = training.finish()
+        if request.compact and not stop:
+            outcome, stop = _compacted(outcome, backend.dataset, settings)
         wanted = destination.settle(interrupted=stop is not None)
         saved = save_somewhere(outcome.model.save, wanted, say)
     if stop:
         say(f"{stop.sentence} The best model so far is saved in {saved}.")
-        if destination.checkpoint and destination.checkpoint.exists():
+        if checkpoint and checkpoint.exists():
             say("To finish the run, give the same command with --resume.")
-    elif destination.checkpoint:
+    elif checkpoint:
         with contextlib.suppress(OSError):  # Its disk may be gone.
-            destination.checkpoint.unlink()
+            checkpoint.unlink()
     _show_result(request, outcome.model, saved, stop is not None)
     if request.report:  # Last, so that a fault here cannot hide where the model went.
         _write_report(Path(request.report), outcome, source_name(request.data))
@@ -90,8 +108,6 @@ def _train(request: Request, settings: Settings) -> None:
 
 def _prepare(request: Request, settings: Settings, roles: Roles, backend: Backend) -> Problem:
     """Learn from the training rows, and tell what was understood."""
-    for notice in backend.notices:
-        say(notice)
     training, validation = backend.dataset, _validation(request, roles)
     _check_kinds(settings, training)
     classifies = _classifies(request, settings, training)
@@ -99,10 +115,36 @@ def _prepare(request: Request, settings: Settings, roles: Roles, backend: Backen
     rows = backend.rows if backend.is_sampled else problem.training_rows
     say(f"Training on {rows:,} rows of {source_name(request.data)}")
     say(describe.task_line(problem.task, problem.target_names))
-    say(*describe.input_lines(problem.inputs, brief=True))
+    say(
+        *describe.input_lines(problem.inputs, brief=True),
+        *describe.constraint_lines(settings, problem.inputs),
+    )
     for notice in [*problem.notices, *(f"Warning: {each}" for each in problem.suspicions)]:
         say(notice)
     return problem
+
+
+def _update(earlier: Model, request: Request, settings: Settings, roles: Roles, backend: Backend) -> Update:
+    seed = checks.seed(settings.random_state)
+    rows = prepare_new_rows(earlier, backend, settings, seed, _validation(request, roles))
+    say(f"Going on from {request.earlier} with {rows.training_rows:,} rows of {source_name(request.data)}")
+    for notice in [*rows.notices, *(f"Warning: {each}" for each in rows.suspicions)]:
+        say(notice)
+    return Update(rows, seed)
+
+
+def _compacted(outcome: Outcome, training: Dataset, settings: Settings) -> tuple[Outcome, _Stop | None]:
+    """If teaching is cut short, the ensemble is what is kept."""
+    model, seed = outcome.model, checks.seed(settings.random_state)
+    say("Teaching one compact network")
+    try:
+        with _interruptible(), progress(None) as report:
+            small = compact(model, model.inputs.encode(training.inputs), seed, settings.n_jobs, report)
+    except KeyboardInterrupt:
+        return outcome, _INTERRUPTED
+    except (ArithmeticError, MemoryError) as error:
+        return outcome, _Stop(f"Teaching failed ({error!r}).", 1)
+    return outcome._replace(model=small), None
 
 
 def _validation(request: Request, roles: Roles) -> Dataset | None:
@@ -158,6 +200,15 @@ def _run(training: Training, settings: Settings) -> _Stop | None:
 
 
 @contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    with (
+        _handling(signal.SIGINT, signal.default_int_handler),
+        _handling(signal.SIGTERM, signal.default_int_handler),
+    ):
+        yield
+
+
+@contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
     """An impatient Ctrl-C must not cost the model that is being saved."""
     with _handling(signal.SIGINT, signal.SIG_IGN), _handling(signal.SIGTERM, signal.SIG_IGN):
@@ -187,6 +238,6 @@ def _show_result(request: Request, model: Model, saved: Path, interrupted: bool)
         show_json(files | describe.facts(model))
         return
     show(*describe.held_out_lines(model))
-    if request.weight or request.class_weight:
+    if request.weight or model.settings.class_weight:
         show("These scores count each row by its weight.")
     show(f"Saved the model in {saved}")

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -16,13 +16,17 @@ from thalweg._base.checks import Array
 from thalweg._base.notices import warn_of_data
 from thalweg._engine.data import is_sparse
 from thalweg._model.backend import Backend
+from thalweg._model.compact import compact
 from thalweg._model.dataset import Dataset, Roles
 from thalweg._model.ensemble import Ensemble, Outcome
+from thalweg._model.new_rows import prepare_new_rows
 from thalweg._model.problem import prepare
 from thalweg._model.progress import progress
 from thalweg._model.running import Training, run_keeping_best
+from thalweg._model.scheduler import Status
 from thalweg._model.settings import check_settings
 from thalweg._model.task import as_labels
+from thalweg._model.update import Update
 from thalweg._settings import CommonSettings, Settings, parameters_section
 from thalweg.estimators.fitted import table_of
 from thalweg.estimators.insight import Insight
@@ -156,6 +160,25 @@ class Estimator(Insight):
         encoded, task = self._encode(X), self.model_.task
         return self.model_.map_raw(lambda raw: task.point(task.decode(raw)), encoded, self.n_jobs)
 
+    def compact(self, X: Any) -> Self:
+        """Teach one small network to predict as this ensemble does, in a fraction of its time and size.
+
+        Parameters
+        ----------
+        X : data frame, array or list of rows
+            Rows like those that it will predict, such as the training rows. They need no targets.
+
+        Returns
+        -------
+        Classifier or Regressor
+            A new, fitted estimator. Its held-out scores are still the ensemble's, as its `split_` says.
+        """
+        encoded, (_, seed) = self._encode(X), self._settings()
+        estimator = type(self)(**self.get_params(deep=False))
+        with self._progress() as report:
+            estimator.model_ = compact(self.model_, encoded, seed, self.n_jobs, report)
+        return estimator
+
     def _settings(self) -> tuple[Settings, int]:
         """The checked settings, and a seed."""
         settings, seed = Settings(**self.get_params(deep=False)), self.random_state
@@ -165,6 +188,11 @@ class Estimator(Insight):
         return settings, checks.seed(seed)
 
     def _train(self, backend: Backend, settings: Settings, seed: int, validation: Dataset | None) -> Self:
+        if self._goes_on:
+            update = Update(prepare_new_rows(self.model_, backend, settings, seed, validation), seed)
+            warn_of_data(update.rows.suspicions)
+            failure = self._run(update)
+            return self._adopt(update.finish(), failure)
         problem = prepare(backend, settings, seed, self._classifies, validation)
         warn_of_data(problem.suspicions)
         with backend.feeding(problem) as feeder:
@@ -172,8 +200,15 @@ class Estimator(Insight):
             failure = self._run(ensemble)
         return self._adopt(ensemble.finish(), failure)
 
+    @property
+    def _goes_on(self) -> bool:
+        return bool(self.warm_start) and self.__sklearn_is_fitted__()
+
+    def _progress(self) -> contextlib.AbstractContextManager[Callable[[Status], None] | None]:
+        return progress(self.time_limit) if self.verbose else contextlib.nullcontext()
+
     def _run(self, training: Training) -> str | None:
-        with progress(self.time_limit) if self.verbose else contextlib.nullcontext() as report:
+        with self._progress() as report:
             return run_keeping_best(training, report)
 
     def _adopt(self, outcome: Outcome, failure: str | None) -> Self:
@@ -185,7 +220,7 @@ class Estimator(Insight):
         return self
 
     def _dataset(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        return Dataset(table_of(X), self._target(y), sample_weight)
+        return Dataset(self._data(X) if self._goes_on else table_of(X), self._target(y), sample_weight)
 
     def _target(self, y: Any) -> Array:
         if y is None:
