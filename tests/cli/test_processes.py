@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 import thalweg
 
@@ -88,10 +89,11 @@ def test_a_killed_run_resumes_to_the_same_model(run):
     assert run("predict penguins.thalweg penguins.csv").out == run("predict whole penguins.csv").out
 
 
-def test_ctrl_c_keeps_the_best_model_beside_the_old_one():
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_or_a_request_to_end_keeps_the_best_model_beside_the_old_one(signal_number):
     before = Path("species.thalweg").read_bytes()
     line = f"{LONG} --epochs 1000000 --out species.thalweg"
-    said, code = stopped_by(signal.SIGINT, line, "species.thalweg.checkpoint")
+    said, code = stopped_by(signal_number, line, "species.thalweg.checkpoint")
     assert code == 130
     assert "The best model so far is saved in species-2.thalweg" in said
     assert "--resume" in said

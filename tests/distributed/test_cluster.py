@@ -162,6 +162,30 @@ def test_a_killed_worker_changes_nothing(client, folder, short_lanes, monkeypatc
     client.wait_for_workers(2)
 
 
+@pytest.mark.parametrize("lost_in_round", [1, 12])
+def test_a_lost_scheduler_leaves_the_best_model_or_a_clear_error(lost_in_round, folder, monkeypatch):
+    submit, rounds_begun, model = rounds._Lane, [], Classifier(**QUICK | {"epochs": 1000})
+
+    def lose_the_scheduler(*arguments):
+        rounds_begun.append(None)
+        if len(rounds_begun) == lost_in_round:
+            cluster.close()
+        return submit(*arguments)
+
+    monkeypatch.setattr(rounds, "_Lane", lose_the_scheduler)
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
+        connect(cluster.scheduler_address, timeout=2) as client,
+    ):
+        if lost_in_round == 1:
+            with pytest.raises(ConnectionError, match="before there was a model to keep"):
+                model.fit_files(folder, "label", client=client)
+            return
+        with pytest.warns(RuntimeWarning, match="cut short.*best model so far is kept"):
+            model.fit_files(folder, "label", client=client)
+    assert model.oof_scores_["cross_entropy"] < 0.9 * model.model_.baseline_scores["cross_entropy"]
+
+
 def test_an_interrupt_is_heard_while_a_round_cannot_end(client, folder, monkeypatch):
     def interrupt(status):
         if waits:
@@ -171,7 +195,7 @@ def test_an_interrupt_is_heard_while_a_round_cannot_end(client, folder, monkeypa
     monkeypatch.setattr(
         rounds, "_are_done", lambda futures: waits.append(time.sleep(0.01)) or len(waits) > 500
     )
-    monkeypatch.setattr(Ensemble, "run", lambda self: run(self, interrupt))
+    monkeypatch.setattr(Ensemble, "run", lambda self, report: run(self, interrupt))
     with pytest.raises(KeyboardInterrupt):
         Classifier(**QUICK).fit_files(folder, "label", client=client)
     assert len(waits) < 500

@@ -77,9 +77,9 @@ def prepare_new_rows(
     )
     if validation is None:
         signal, strata = signal_of(old.task, target), old.task.strata(target)
-        rows = Rows(dataset, encoded, target, signal, strata, rng.random(count), None)
+        rows = Rows(dataset, encoded, target, signal, strata, count, rng.random(count), None)
         units, held_out = _units(model, rows, seed)
-        split = folds.in_folds("rows", units, strata, 0, rng)
+        split = folds.in_folds("rows", units, strata, count, 0, rng)
     else:
         given = _Counting.of(validation, classifies)
         held_target = _encode_target(old.task, given)

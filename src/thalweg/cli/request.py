@@ -41,14 +41,15 @@ class Request:
         Literal["classes", "values"] | None, option("classes|values", "Overrule the guess about the target.")
     ] = None
     kind: Annotated[
-        list[str] | None, option("column=kind", "Read a column as a number, category or date. Repeatable.")
+        list[str] | None,
+        option("column=kind", "Read a column as a number, category, date or text. Repeatable."),
     ] = None
     drop: Annotated[list[str] | None, option("column", "Leave a column out. Repeatable.")] = None
     weight: Weight = None
     class_weight: Annotated[
         list[str] | None, option("class=weight", "How much a class counts (repeatable), or `balanced`.")
     ] = None
-    validation: Annotated[str | None, option("file", "Rows to score on, in place of random folds.")] = None
+    validation: Annotated[str | None, option("file", "Rows to score on, in place of folds.")] = None
     validation_labels: Annotated[str | None, option("file", "As --labels, for --validation.")] = None
 
     increasing: Annotated[
@@ -59,7 +60,12 @@ class Request:
     ] = None
     earlier: Annotated[
         str | None,
-        typer.Option("--from", metavar="<model>", help="Go on from this model, with DATA as new rows."),
+        typer.Option(
+            "--from",
+            metavar="<model>",
+            show_default=False,
+            help="Go on from this model, with DATA as new rows.",
+        ),
     ] = None
     compact: Annotated[
         bool, typer.Option("--compact", help="Save one small network, taught by the ensemble.")
