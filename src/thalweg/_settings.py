@@ -194,6 +194,6 @@ def parameters_section(settings: type[CommonSettings]) -> str:
     for name, declaration in declarations(settings).items():
         default = getattr(settings, name)
         ending = "optional" if default is None else f"default {default!r}"
-        meaning = textwrap.fill(declaration.meaning, 100, initial_indent=" " * 8, subsequent_indent=" " * 8)
-        entries.append(f"    {name} : {declaration.documented_type}, {ending}\n{meaning}")
-    return "\n".join(entries).lstrip()
+        meaning = textwrap.fill(declaration.meaning, 96, initial_indent=" " * 4, subsequent_indent=" " * 4)
+        entries.append(f"{name} : {declaration.documented_type}, {ending}\n{meaning}")
+    return "\n".join(entries)

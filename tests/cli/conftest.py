@@ -32,7 +32,7 @@ class Result(NamedTuple):
 
 def _run(line, *more, fails=False):
     """The command, in this process. An exception that would be a traceback fails the test."""
-    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8") for _ in range(2))
+    out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", newline="\n") for _ in range(2))
     with (
         pytest.MonkeyPatch.context() as patch,
         contextlib.redirect_stdout(out),

@@ -26,7 +26,7 @@ def frame(folder):
 def test_streamed_training_gives_an_ordinary_model(run, frame, data):
     assert "Training on 6,000 rows" in run(f"train {data} {QUICK} --report r.html").err
     assert run("evaluate m.thalweg parts --json").json["accuracy"] > 0.75
-    assert "middle" in Path("r.html").read_text()
+    assert "middle" in Path("r.html").read_text("utf-8")
 
 
 def test_streaming_starts_by_itself_when_memory_is_short(run, frame, monkeypatch):

@@ -2,11 +2,8 @@
 
 import contextlib
 import os
-import pty
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import polars as pl
@@ -25,7 +22,7 @@ def imports_of(line):
 
 
 def on_a_terminal(line):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     variables = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     with subprocess.Popen([*THALWEG, *line.split()], stdout=theirs, stderr=theirs, env=variables):
         os.close(theirs)
@@ -36,20 +33,28 @@ def on_a_terminal(line):
     return shown.decode()
 
 
-def stopped_by(signal_number, line, checkpoint):
-    """Run until the checkpoint appears, and then send the signal."""
-    with subprocess.Popen(
-        [*THALWEG, *line.split()],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-        # A background job inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        while process.poll() is None and not Path(checkpoint).exists():
-            time.sleep(0.005)
-        process.send_signal(signal_number)
-        return process.communicate()[1], process.returncode
+SIGNALLED = """
+import os, signal, sys, threading, time, psutil
+from thalweg.cli import main
+
+def stop(name, checkpoint):
+    while not os.path.exists(checkpoint):
+        time.sleep(0.005)
+    if name == "SIGKILL":
+        psutil.Process().kill()
+    signal.raise_signal(getattr(signal, name))
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits an ignored SIGINT.
+threading.Thread(target=stop, args=(sys.argv.pop(1), sys.argv.pop(1)), daemon=True).start()
+main()
+"""
+
+
+def stopped_by(signal_name, line, checkpoint):
+    """Run until the checkpoint appears. The process then signals itself, as on Windows no other can."""
+    command = [sys.executable, "-c", SIGNALLED, signal_name, checkpoint, *line.split()]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    return ended.stderr, ended.returncode
 
 
 def test_help_imports_nothing_heavy():
@@ -70,6 +75,7 @@ def test_standard_input(run):
     assert piped.decode() == run("predict species.thalweg penguins.csv").out
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no pseudo-terminal of this kind")
 def test_a_terminal_gets_a_bar_but_no_escape_codes_from_the_data():
     pl.DataFrame({"x": range(40), "y": ["a", "b"] * 20, "note": "\x1b[2J"}).write_csv("a.csv")
     shown = on_a_terminal("train a.csv --target y --members 1")
@@ -80,7 +86,7 @@ def test_a_terminal_gets_a_bar_but_no_escape_codes_from_the_data():
 
 
 def test_a_killed_run_resumes_to_the_same_model(run):
-    assert stopped_by(signal.SIGKILL, LONG, "penguins.thalweg.checkpoint")[1] == -signal.SIGKILL
+    assert stopped_by("SIGKILL", LONG, "penguins.thalweg.checkpoint")[1] != 0
     assert not Path("penguins.thalweg").exists()
     assert "other data or options" in run(f"{LONG} --resume --seed 1", fails=True).err
     assert "Resuming" in run(f"{LONG} --resume --checkpoint-every 30").err
@@ -89,11 +95,11 @@ def test_a_killed_run_resumes_to_the_same_model(run):
     assert run("predict penguins.thalweg penguins.csv").out == run("predict whole penguins.csv").out
 
 
-@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_or_a_request_to_end_keeps_the_best_model_beside_the_old_one(signal_number):
+@pytest.mark.parametrize("name", ["SIGINT"] if os.name == "nt" else ["SIGINT", "SIGTERM"])
+def test_ctrl_c_or_a_request_to_end_keeps_the_best_model_beside_the_old_one(name):
     before = Path("species.thalweg").read_bytes()
     line = f"{LONG} --epochs 1000000 --out species.thalweg"
-    said, code = stopped_by(signal_number, line, "species.thalweg.checkpoint")
+    said, code = stopped_by(name, line, "species.thalweg.checkpoint")
     assert code == 130
     assert "The best model so far is saved in species-2.thalweg" in said
     assert "--resume" in said

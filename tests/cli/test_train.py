@@ -123,7 +123,7 @@ def test_images(run, images):
 
 def test_the_report_is_written(run):
     run(f"{SPECIES} --report page.html")
-    page = Path("page.html").read_text()
+    page = Path("page.html").read_text("utf-8")
     assert "penguins.csv" in page
     assert "Chinstrap" in page
 
@@ -154,7 +154,7 @@ def test_a_failed_run_leaves_the_old_model(run):
     ("line", "message"),
     [
         ("train penguins.csv", "--target. There are 'species', 'island'"),
-        ("train absent.csv --target a", "absent.csv: No such file"),
+        ("train absent.csv --target a", "Error: absent.csv: "),
         ("train penguins.csv --target speceis", "the nearest names are 'species'"),
         ("train images.idx --target a", "--labels"),
         ("train labels.idx --labels images.idx", "Give the images first"),

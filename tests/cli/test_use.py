@@ -146,7 +146,7 @@ def test_text_stays_text(run):
         (f"{PREDICT} --keep iland", "the nearest names are 'island'"),
         ("evaluate species.thalweg penguins.csv --target island", "has no column 'island'"),
         ("export species.thalweg --out species.thalweg", "it is an input"),
-        ("inspect absent", "absent: No such file"),
+        ("inspect absent", "Error: absent: "),
     ],
 )
 def test_a_mistake_is_named(run, images, penguins, line, message):

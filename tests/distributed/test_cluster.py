@@ -1,5 +1,4 @@
 import os
-import signal
 import socket
 import threading
 import time
@@ -7,12 +6,13 @@ import time
 import joblib
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from sklearn.model_selection import GridSearchCV
 
 from loopback import LOOPBACK
 from sorted_rows import cross_entropy, sorted_by_label
-from thalweg import FNN, Classifier
+from thalweg import FNN, Classifier, Regressor
 from thalweg._model.ensemble import Ensemble
 
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
@@ -69,6 +69,15 @@ def test_one_model_on_two_workers_is_as_good_as_on_one_machine(client, folder, a
     assert set(lanes) == {2}
     assert model.histories_[0].stopped == "epochs"
     assert cross_entropy(model) < 1.03 * cross_entropy(alone)
+
+
+def test_averaged_lanes_keep_a_constraint_against_the_data(client, tmp_path, lanes, short_lanes):
+    a = np.random.default_rng(0).uniform(-3, 3, 20_000)
+    pd.DataFrame({"a": a, "y": a + np.sin(3 * a)}).to_parquet(tmp_path / "rows.parquet")
+    model = Regressor(monotonic_cst={"a": 1}, **QUICK).fit_files(tmp_path, "y", client=client)
+    assert set(lanes) == {2}
+    assert np.diff(model.predict(np.linspace(-3, 3, 200)[:, None])).min() > -1e-5
+    assert model.oof_score_ > 0.85
 
 
 def test_a_short_fit_is_not_divided(client, folder, lanes):
@@ -153,7 +162,7 @@ def test_a_killed_worker_changes_nothing(client, folder, short_lanes, monkeypatc
     def kill_in_the_third_round(*arguments):
         rounds_done.append(average(*arguments))
         if len(rounds_done) == 3:
-            os.kill(min(client.run(os.getpid).values()), signal.SIGKILL)
+            psutil.Process(min(client.run(os.getpid).values())).kill()
 
     monkeypatch.setattr(rounds, "_average", kill_in_the_third_round)
     model = Classifier(**QUICK).fit_files(folder, "label", client=client)

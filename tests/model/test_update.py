@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import thalweg
 from thalweg import Classifier, Regressor
@@ -210,3 +211,49 @@ def test_a_notebook_gets_one_bar_that_is_updated(monkeypatch, capsys):
     Regressor(verbose=True, **QUICK).fit(*world(100))
     assert shown[-1].startswith('<progress value="1.000"></progress> 100% 2 networks trained')
     assert capsys.readouterr() == ("", "")
+
+
+def with_text(rows, seed):
+    rng = np.random.default_rng(seed)
+    words = rng.choice(["good", "bad", *(f"word{letter}" for letter in "abcdefgh")], (rows, 8))
+    x = pd.DataFrame({"a": rng.normal(size=rows), "review": list(map(" ".join, words))})
+    return x, x["a"] + (words == "good").sum(axis=1) - (words == "bad").sum(axis=1)
+
+
+def sparse(rows, seed):
+    x = scipy.sparse.random_array((rows, 300), density=0.03, rng=seed).tocsr()
+    return x, x[:, :60].sum(axis=1)
+
+
+def in_time(rows, seed):
+    x, y = world(rows, seed)
+    days = 1000 * seed + np.arange(rows)
+    return x.assign(day=pd.Timestamp("2015-01-01") + pd.to_timedelta(days, "D")), y + days / 500
+
+
+def in_groups(rows, seed):
+    (x, y), patients = world(rows, seed), np.arange(rows) // 20 + 20 * seed
+    return x.assign(patient_id=[f"P{each}" for each in patients]), y + np.sin(patients)
+
+
+@pytest.mark.parametrize("rows", [with_text, sparse, in_time, in_groups])
+def test_other_kinds_of_table_go_on_are_compacted_and_are_explained(rows):
+    model = Regressor(**QUICK).fit(*rows(1000, 0)).fit(*rows(600, 1))
+    x, y = rows(600, 1)
+    assert model.score(x, y) > 0.75
+    small = model.compact(x)
+    assert small.score(x, y) > model.score(x, y) - 0.03
+    for each in (model, small):
+        explanation = each.explain(x[:20])
+        np.testing.assert_allclose(
+            explanation.base_values + explanation.values.sum(axis=1), each.predict(x[:20])
+        )
+        assert explanation.values[:, -1].std() > 0.1 or rows in (in_time, in_groups)
+
+
+def test_a_table_with_no_usable_column_goes_on_is_compacted_and_is_explained():
+    x, y = np.ones((40, 2)), np.arange(40.0)
+    model = Regressor(**QUICK).fit(x, y).fit(x[:2], [19, 20]).compact(x)
+    explanation = model.explain(x[:2])
+    assert not explanation.values.any()
+    np.testing.assert_allclose(explanation.base_values, 19.5, atol=2)

@@ -48,6 +48,7 @@ class Explanation:
     >>> import numpy as np
     >>> from thalweg import Regressor
     >>> x = np.random.default_rng(0).uniform(-1, 1, (500, 2))
+    >>> x -= x.mean(axis=0)
     >>> model = Regressor(members=2, random_state=0).fit(x, 10 * x[:, 0] - 5 * x[:, 1])
     >>> model.explain([[0.5, 0.6]]).values.round().tolist()
     [[5.0, -3.0]]

@@ -22,7 +22,6 @@ _MEMORY_SHARE = 0.5
 
 @contextlib.contextmanager
 def open_backend(request: Request, roles: Roles, settings: Settings) -> Iterator[Backend]:
-    roles = replace(roles, reading=request.reading)
     if not _is_streamed(request):
         yield Backend(read_dataset(request.data, roles, request.labels))
         return

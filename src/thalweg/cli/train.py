@@ -32,6 +32,7 @@ from thalweg.cli.earlier import open_earlier
 from thalweg.cli.large import open_backend
 from thalweg.cli.outputs import Destination, check_outputs, save_somewhere
 from thalweg.cli.request import Request
+from thalweg.cli.saved import Saved
 from thalweg.cli.terminal import command, say, show, show_json
 from thalweg.tables._cells import loose_key
 from thalweg.tables.chunks import source_name
@@ -70,7 +71,8 @@ def _train(request: Request, settings: Settings) -> None:
     if request.report:
         importlib.import_module("thalweg.report")  # A missing extra should stop the run now, not after it.
 
-    roles = Roles(request.target or [], request.weight, reading=request.reading)
+    reading = Saved(earlier).read_options(request.reading) if earlier else request.reading
+    roles = Roles(request.target or [], request.weight, reading=reading)
     training: Training
     with open_backend(request, roles, settings) as backend:
         for notice in backend.notices:

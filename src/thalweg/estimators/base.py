@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import inspect
 import os
 import warnings
 from collections.abc import Callable, Sequence
@@ -33,18 +34,19 @@ from thalweg.estimators.insight import Insight
 from thalweg.streaming.local import Streamed
 from thalweg.streaming.source import Source
 from thalweg.tables.read import read_table
-from thalweg.tables.table import as_table
+from thalweg.tables.table import Table, as_table
 
 _Documented = TypeVar("_Documented", bound=type[CommonSettings])
 _ATTRIBUTES = """oof_rows_ : ndarray
-        The positions of the rows that were held out. A model file does not keep them.
-    oof_prediction_ : ndarray
-        The predictions for those rows, by networks that did not train on them."""
+    The positions of the rows that were held out. A model file does not keep them.
+oof_prediction_ : ndarray
+    The predictions for those rows, by networks that did not train on them."""
 
 
 def documented(estimator: _Documented) -> _Documented:
     """Fill in the docstring from the declared settings, and keep long types out of the signature."""
-    text = (estimator.__doc__ or "").replace("<settings>", parameters_section(estimator))
+    text = inspect.cleandoc(estimator.__doc__ or "")  # Python itself does this only from 3.13.
+    text = text.replace("<settings>", parameters_section(estimator))
     estimator.__doc__ = text.replace("<attributes>", _ATTRIBUTES)
     estimator.__init__.__annotations__ = {}
     return estimator
@@ -89,10 +91,9 @@ class Estimator(Insight):
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise ValueError("Give both X_val and y_val, or neither.")
         settings, seed = self._settings()
-        training = self._dataset(table := table_of(X), y, sample_weight)
-        validation = (
-            None if y_val is None else self._dataset(table_of(X_val, table.names), y_val, sample_weight_val)
-        )
+        training = self._dataset(X, y, sample_weight)
+        names = training.inputs.names if isinstance(training.inputs, Table) else None
+        validation = None if y_val is None else self._dataset(X_val, y_val, sample_weight_val, names)
         if groups is not None:
             if np.shape(groups) != (len(training),):
                 raise ValueError(
@@ -219,8 +220,11 @@ class Estimator(Insight):
             warnings.warn(f"{failure} The best model so far is kept.", RuntimeWarning, stacklevel=4)
         return self
 
-    def _dataset(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        return Dataset(self._data(X) if self._goes_on else table_of(X), self._target(y), sample_weight)
+    def _dataset(self, X: Any, y: Any, sample_weight: Any, like: Sequence[str] | None = None) -> Dataset:
+        inputs = self._data(X) if self._goes_on else table_of(X, like)
+        return Dataset(
+            inputs if isinstance(inputs, Table) else np.asarray(inputs), self._target(y), sample_weight
+        )
 
     def _target(self, y: Any) -> Array:
         if y is None:
