@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 
 from thalweg._base.resources import memory_bytes
 from thalweg._model.backend import Backend
