@@ -55,7 +55,7 @@ def test_a_hundred_odd_rows_do_not_make_it_forget(model, fitted):
 def test_a_shifted_world_is_learned_where_it_is_seen_and_the_rest_is_kept(model):
     model.fit(*world(1500, shift=2, towns="ab"))
     assert error(model, shift=2, towns="ab") < 0.25
-    assert error(model, towns="cd") < 0.25
+    assert error(model, towns="cd") < 0.13
     assert "follows the new" in model.split_
     assert model.oof_scores_["rmse"] == pytest.approx(0.35, abs=0.08)
     assert model.oof_prediction_.shape == model.oof_rows_.shape
