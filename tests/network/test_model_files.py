@@ -50,6 +50,7 @@ def test_an_untrained_network_is_plain_safetensors(tmp_path):
     assert str(thalweg.load(tmp_path / "net")) == str(net)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes, and a link needs a privilege")
 def test_saving_again_gives_the_same_bytes_through_a_link_and_keeps_the_mode(saved):
     before, link = saved.read_bytes(), saved.with_name("link")
     link.symlink_to(saved)
@@ -173,6 +174,7 @@ def test_any_value_anywhere_in_the_metadata_is_refused_or_gives_a_working_networ
     assert outcomes == {True}
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no limit on a file's size")
 @pytest.mark.parametrize("killed", [False, True])
 def test_a_full_disk_or_a_kill_while_saving_leaves_the_old_file(saved, python, killed):
     before = saved.read_bytes()
@@ -192,6 +194,18 @@ def test_a_full_disk_or_a_kill_while_saving_leaves_the_old_file(saved, python, k
     assert killed or list(saved.parent.iterdir()) == [saved]
 
 
+@pytest.mark.skipif(os.name != "nt", reason="only Windows cannot replace an open file")
+def test_saving_over_a_file_that_is_open_leaves_it_whole(saved):
+    before = saved.read_bytes()
+    with saved.open("rb"), pytest.raises(PermissionError, match=saved.name):
+        FNN([1, 1]).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+    FNN([1, 1]).save(saved)
+    assert thalweg.load(saved).parameter_count == 2
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no /dev/stdout")
 def test_a_pipe_is_written_to_and_not_replaced(python):
     assert (
         python("from thalweg._base.atomic import write_atomically; write_atomically('/dev/stdout', b'model')")

@@ -17,14 +17,16 @@ ONLY_IN = {"numba": {"_jit/compiler.py"}, "sklearn": {"estimators", "neural_netw
 
 
 def imported(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
-@pytest.mark.parametrize("path", sorted(str(path.relative_to(PACKAGE)) for path in PACKAGE.rglob("*.py")))
+@pytest.mark.parametrize(
+    "path", sorted(path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
+)
 def test_a_module_imports_only_from_rows_below(path):
     own = path.split("/")[0].removesuffix(".py")
     for top, *rest in imported(PACKAGE / path):

@@ -15,7 +15,7 @@ FOLDER = Path(__file__).parent
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 @pytest.mark.parametrize("kind", ["network", "classifier", "regressor", "images"])
 def test_a_stored_model_predicts_as_it_did(kind, version):
-    record = json.loads((FOLDER / f"{kind}-{version}.json").read_text())
+    record = json.loads((FOLDER / f"{kind}-{version}.json").read_text("utf-8"))
     model = thalweg.load(FOLDER / f"{kind}-{version}.thalweg")
     found = getattr(model, record["method"])(record["inputs"])
     np.testing.assert_allclose(found, record["outputs"], rtol=1e-4, atol=1e-6)
@@ -23,7 +23,7 @@ def test_a_stored_model_predicts_as_it_did(kind, version):
 
 def test_a_stored_network_keeps_its_settings_and_trains_on():
     record, net = (
-        json.loads((FOLDER / "network-1.json").read_text()),
+        json.loads((FOLDER / "network-1.json").read_text("utf-8")),
         thalweg.load(FOLDER / "network-1.thalweg"),
     )
     assert (net.weight_decay, net.dropout, len(net.history)) == (1e-3, 0.1, 3)

@@ -8,10 +8,10 @@ import scipy.optimize
 from thalweg._base.checks import Array
 from thalweg._model.task import Task
 
-_MOST_VALUES = 200_000  # More would not move the few numbers fitted here.
-_PULL_TO_EQUAL, _PULL_TO_UNSHARPENED, _PULL_TO_NO_OFFSET = 1.0, 2.0, 2.0
+_MOST_VALUES = 600_000  # More would not move the few numbers fitted here.
+_PULL_TO_EQUAL, _PULL_TO_UNSHARPENED, _PULL_TO_SAME_SLOPE, _PULL_TO_NO_OFFSET = 1.0, 2.0, 10.0, 2.0
 """Priors, worth a few rows each, that keep a small table from deciding too much."""
-_MOST_LOG_SHARE, _MOST_LOG_SHARPNESS = 4.0, 2.5
+_MOST_LOG_SHARE, _MOST_LOG_SHARPNESS, _MOST_LOG_SLOPE, _MOST_OFFSET = 4.0, 2.5, 1.0, 10.0
 
 
 class Held(NamedTuple):
@@ -36,6 +36,13 @@ class Held(NamedTuple):
             self.independent_share,
         )
 
+    def evidence(self, task: Task, loss: float) -> float:
+        """What turns a mean loss of about this size into a log-likelihood."""
+        rows = len(self.rows) * self.independent_share
+        if task.loss.predicts_classes:
+            return rows * (1 if task.loss.sums_outputs else task.outputs)
+        return rows / (2 * task.loss.information_unit(loss))
+
     def each_design(self) -> list["Held"]:
         return [self._replace(raws=raw[None]) for raw in self.raws]
 
@@ -43,6 +50,8 @@ class Held(NamedTuple):
 class Blend(NamedTuple):
     weights: Array
     """For each design: its share, times the inverse of the temperature."""
+    slopes: Array
+    """A further factor for each output, as a rare class's is learned more timidly than the others'."""
     offset: Array
 
     @property
@@ -50,12 +59,14 @@ class Blend(NamedTuple):
         return np.asarray(self.weights / self.weights.sum())
 
     def apply(self, task: Task, raws: Array) -> Array:
-        raw = np.einsum("d,dro->ro", self.weights.astype(raws.dtype), raws) + self.offset.astype(raws.dtype)
+        raw = np.einsum("d,dro->ro", self.weights.astype(raws.dtype), raws)
+        raw *= self.slopes
+        raw += self.offset
         return np.asarray(task.loss.pool(raw, raws, self.shares) if task.loss.pools_members else raw)
 
 
 def fit_blend(task: Task, constant: Array, held: Held) -> Blend:
-    """Probabilities also get a slope about the best `constant`, and an intercept for each output."""
+    """Probabilities also get a slope about the best `constant`, and an intercept, for each output."""
     designs, rows, outputs = held.raws.shape
     sample = held
     if rows * outputs > _MOST_VALUES and outputs > 1:
@@ -63,45 +74,40 @@ def fit_blend(task: Task, constant: Array, held: Held) -> Blend:
     loss, calibrates = task.validation_loss, task.loss.predicts_classes
     deviations = (sample.raws - constant).reshape(designs, -1)
     start = loss.value(sample.raws.mean(axis=0, dtype=float), sample.target, sample_weight=sample.weights)
-    # What turns the mean loss into a log-likelihood, against which the priors are weighed.
-    evidence = (
-        len(sample.rows) * sample.independent_share / (1 if calibrates else 2 * loss.information_unit(start))
-    )
+    evidence = sample.evidence(task, start)
 
-    def unpack(point: Array) -> tuple[Array, Array]:
-        shares = np.exp(point[:designs]) / np.exp(point[:designs]).sum()
-        return (
-            (shares * np.exp(point[designs]), point[designs + 1 :])
-            if calibrates
-            else (shares, np.zeros(outputs))
+    # The numbers to find are logarithms of the shares, of the sharpness and of the slopes, and the offsets.
+    sizes = [designs, 1, outputs, outputs]
+    pulls = np.repeat([_PULL_TO_EQUAL, _PULL_TO_UNSHARPENED, _PULL_TO_SAME_SLOPE, _PULL_TO_NO_OFFSET], sizes)
+    widest = [_MOST_LOG_SHARE, _MOST_LOG_SHARPNESS, _MOST_LOG_SLOPE * (outputs > 1), _MOST_OFFSET]
+    limits = np.repeat(np.multiply(widest, [designs > 1, *[calibrates] * 3]), sizes)
+
+    def unpack(point: Array) -> Blend:
+        log_shares, log_sharpness, log_slopes, offset = np.split(point, np.cumsum(sizes[:-1]))
+        return Blend(
+            np.exp(log_shares + log_sharpness) / np.exp(log_shares).sum(), np.exp(log_slopes), offset
         )
 
-    pulls = np.r_[
-        np.full(designs, _PULL_TO_EQUAL), _PULL_TO_UNSHARPENED, np.full(outputs, _PULL_TO_NO_OFFSET)
-    ]
-    limits = np.r_[np.full(designs, _MOST_LOG_SHARE), _MOST_LOG_SHARPNESS, np.full(outputs, np.inf)]
-    size = len(pulls) if calibrates else designs
-
     def cost(point: Array) -> tuple[float, Array]:
-        weights, offset = unpack(point)
-        raw = np.einsum("d,dv->v", weights, deviations).reshape(-1, outputs) + (constant + offset)
-        value, slopes = loss.value_and_gradient(raw, sample.target, sample_weight=sample.weights)
-        by_log_weight = weights * np.einsum("dv,v->d", deviations, slopes.ravel())
+        weights, slopes, offset = unpack(point)
+        moved = np.einsum("d,dv->v", weights, deviations).reshape(-1, outputs) * slopes
+        value, by_raw = loss.value_and_gradient(
+            moved + (constant + offset), sample.target, sample_weight=sample.weights
+        )
+        by_log_weight = weights * np.einsum("dv,v->d", deviations, (by_raw * slopes).ravel())
         by_log_share = by_log_weight - weights / weights.sum() * by_log_weight.sum()
-        gradient = np.r_[by_log_share, by_log_weight.sum(), slopes.sum(axis=0)][:size]
-        return evidence * (value - start) + pulls[:size] @ point**2 / 2, evidence * gradient + pulls[
-            :size
-        ] * point
+        by_log_slope, by_offset = np.einsum("ro,ro->o", by_raw, moved), np.einsum("ro->o", by_raw)
+        gradient = np.r_[by_log_share, by_log_weight.sum(), by_log_slope, by_offset]
+        return evidence * (value - start) + pulls @ point**2 / 2, evidence * gradient + pulls * point
 
-    point = np.zeros(size)
-    if size > 1:
-        bounds = scipy.optimize.Bounds(-limits[:size], limits[:size])
-        options = {"maxiter": 60, "ftol": 1e-5}
+    point = np.zeros(len(limits))
+    if limits.any():
+        bounds, options = scipy.optimize.Bounds(-limits, limits), {"maxiter": 60, "ftol": 1e-4}
         point = scipy.optimize.minimize(
             cost, point, jac=True, method="L-BFGS-B", bounds=bounds, options=options
         ).x
-    weights, offset = unpack(point)
-    blend = Blend(weights, offset + constant * (1 - weights.sum()))
+    weights, slopes, offset = unpack(point)
+    blend = Blend(weights, slopes, offset + constant * (1 - weights.sum() * slopes))
     shift = task.loss.offset_for(blend.apply(task, held.raws).astype(float), held.target, held.weights)
     return blend if shift is None else blend._replace(offset=blend.offset + shift)
 

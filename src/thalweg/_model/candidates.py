@@ -123,7 +123,7 @@ class Candidates:
             own = [each.network for each in self.of(design) if each.member.fold == fold] or [
                 each.network for each in self.of(design)
             ]
-            networks += [network.weighted(weight / len(own)) for network in own]
+            networks += [network.weighted(weight / len(own), blend.slopes) for network in own]
         return Committee(networks, blend.offset.tolist())
 
     def held_out_raw(self, designs: Sequence[Design], blend: Blend) -> Callable[[Encoded, Array], Array]:

@@ -43,8 +43,14 @@ class Network:
     def predictor(self) -> Predictor:
         return Predictor(self.architecture, self.state.parameters, "identity")
 
-    def weighted(self, weight: float) -> Self:
-        return dataclasses.replace(self, weight=weight)
+    def weighted(self, weight: float, slopes: Array) -> Self:
+        """With its outputs also multiplied by these `slopes`."""
+        state = self.state
+        if (slopes != 1).any():
+            state = state.copy()
+            for kind in ("weights", "biases"):
+                self.architecture.views(state.parameters)[f"{kind}.{self.architecture.depth - 1}"] *= slopes
+        return dataclasses.replace(self, state=state, weight=weight)
 
     def features(self, x: Array) -> Array:
         return columns_of(x, self.columns) if self.columns is not None else x[:, : self.architecture.inputs]

@@ -21,7 +21,7 @@ class TimeView:
             ]
             if used
         ]
-        return f"as {' and '.join(parts)}" if parts else "not at all"
+        return f"as {' and '.join(parts)}" if parts else "not at all, as it helped no forecast"
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Design:
     """This and dropout fade to nothing over the second half of training."""
     label_smoothing: float = 0.0
     beta2: float = 0.95
-    batches: int = 24
+    batches: int = 16
     """In an epoch, as far as the bounds on a batch allow."""
-    largest_batch: int = 128
-    value_rate: float = 1.0
+    largest_batch: int = 256
+    value_rate: float = 1.4
     """The learning rate is this many times larger for values than for classes."""
     ramps: tuple[tuple[int, float], ...] = ()
     """As in `Embedding`. With none, numbers have no curves."""

@@ -60,7 +60,11 @@ class Expectations:
         levels = {column.name: getattr(column, "levels", ()) for column in schema.columns}
         empty_codes = np.array([_empty_code(levels[name]) for name in schema.category_names], np.int64)
         rows = len(encoded.numbers)
-        empty = np.r_[np.isnan(encoded.numbers).sum(axis=0), (encoded.codes == empty_codes).sum(axis=0)]
+        empty = np.r_[
+            np.isnan(encoded.numbers).sum(axis=0),
+            (encoded.codes == empty_codes).sum(axis=0),
+            _empty_bags(encoded),
+        ]
         # Levels seen once tell how often new ones come (Good and Turing).
         rare = [np.sum(codes == 0) + np.sum(np.bincount(codes)[1:] == 1) for codes in encoded.codes.T]
         unseen = np.where(
@@ -71,7 +75,11 @@ class Expectations:
     def surprises(self, schema: Schema, encoded: Encoded) -> Iterator[tuple[str, str]]:
         """Each column that is unlike training, and a sentence on it."""
         for place, count, state in self._oddities(encoded):
-            name = [*schema.number_sources, *schema.category_names][place]
+            name = [
+                *schema.number_sources,
+                *schema.category_names,
+                *(each.name for each in schema.bag_columns),
+            ][place]
             yield name, f"In {count:,} of {len(encoded.numbers):,} rows, column {name!r} {state}"
 
     def _oddities(self, encoded: Encoded) -> Iterator[tuple[int, int, str]]:
@@ -93,7 +101,11 @@ class Expectations:
                 )
         if rows < 2:
             return
-        empty = np.r_[np.isnan(numbers).sum(axis=0), (encoded.codes == self.empty_codes).sum(axis=0)]
+        empty = np.r_[
+            np.isnan(numbers).sum(axis=0),
+            (encoded.codes == self.empty_codes).sum(axis=0),
+            _empty_bags(encoded),
+        ]
         for place in np.flatnonzero(empty >= _LEAST_SHARE * rows).tolist():
             if _is_surprising(empty[place], rows, self.empty_shares[place]):
                 yield place, empty[place], "is empty, unlike in training."
@@ -101,6 +113,10 @@ class Expectations:
         for place in np.flatnonzero(unseen >= _LEAST_SHARE * rows).tolist():
             if _is_surprising(unseen[place], rows, self.unseen_shares[place]):
                 yield numbers.shape[1] + place, unseen[place], "is empty or has levels that training did not."
+
+
+def _empty_bags(encoded: Encoded) -> Array:
+    return np.asarray(np.sum(~encoded.bags.astype(bool), axis=0))
 
 
 def _empty_code(levels: tuple[str, ...]) -> int:

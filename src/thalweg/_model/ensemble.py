@@ -68,7 +68,13 @@ class Ensemble:
 
     def __init__(self, problem: Problem, feeder: Feeder, checkpoint: Checkpoint | None = None) -> None:
         self.problem, self._feeder, self._checkpoint = problem, feeder, checkpoint
-        self._recipe = choose_recipe(problem.settings, problem.task, problem.size, problem.inputs)
+        self._recipe = choose_recipe(
+            problem.settings,
+            problem.task,
+            problem.size,
+            problem.inputs,
+            problem.structure.time_name is not None,
+        )
         with_statistics = any(design.statistics for design in self._recipe.designs) and not problem.is_sampled
         self._candidates = [
             Candidates(problem, number, feeder, with_statistics) for number in range(len(problem.splits))
@@ -163,10 +169,8 @@ class Ensemble:
     def _describe(self, model: Model, shown: _Blended, unshown: _Blended | None) -> str:
         structure = self.problem.structure
         sentences = [splitting.describe(structure, shown.candidates.split.basis)]
-        if view := shown.designs[int(shown.blend.weights.argmax())].time:
-            sentences.append(
-                f"The time enters {'mostly ' * (len({each.time for each in shown.designs}) > 1)}{view}."
-            )
+        if view := shown.designs[0].time:
+            sentences.append(f"The time enters {view}.")
         if unshown:
             measured = self._scores(unshown.raw, unshown.held)
             name = "rmse" if "rmse" in measured else "accuracy"

@@ -12,7 +12,7 @@ from thalweg._training import splits
 _FOLDS, _MOST_FOLDS_USED, _MOST_FOLDS = 5, 10, 20
 _ROWS_TO_VALIDATE = 5000
 _MOST_HELD_VALUES = 2**23  # Held-out outputs are kept, and there may be thousands a row.
-_LATER_SHARES = (0.2, 0.4)
+_LATER_SHARES = (0.2, 0.4, 0.6)
 """The share of the rows that lies after the end of each fold's training rows."""
 _GROUPS_HELD_IN_TIME = 0.4
 _STREAMED_SHARE = 0.1

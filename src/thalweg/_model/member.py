@@ -163,7 +163,7 @@ def plan_for(
         dropout=design.dropout,
         keep_best=True,
         most_threads=threads,
-        precision=settings.precision,
+        precision=settings.precision or "mixed",
         averaging=0.5,
         multipliers={name: _multipliers(design, name, shape) for name, shape in architecture.shapes.items()},
         annealed_decay=design.decoupled_decay,

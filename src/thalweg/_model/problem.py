@@ -24,8 +24,8 @@ from thalweg.tables.schema import Encoded, Schema
 from thalweg.tables.table import Table
 from thalweg.tables.target import label_notices
 
-_LEAST_ROWS_OF_A_CLASS = 10
-_ROWS_A_RARE_ROW = 8
+_LEAST_ROWS_OF_A_CLASS = 20
+_ROWS_A_RARE_ROW, _ROWS_A_ROW_OF_THE_RAREST = 8, 100
 _SIGNAL_REACH = 2.0  # Beyond the deciles, in units of the distance between them.
 
 
@@ -103,14 +103,14 @@ def prepare(
 
     rng = np.random.default_rng([seed, 8])
     keys = backend.keys(rng)[positions]
-    evidence, balance = _class_balance(task, target)
+    evidence, scarcest, balance = _class_balance(task, target)
     rows = Rows(
         dataset,
         encoded,
         target,
         signal_of(task, target),
         task.strata(target),
-        evidence,
+        scarcest,
         keys,
         backend.held_share,
     )
@@ -141,7 +141,8 @@ def prepare(
         backend.rows if backend.is_sampled else count,
         len(np.unique(splits[0].ties.units[:count])),
     )
-    size = Size(total, min(evidence, distinct) * total // count, balance, backend.is_sampled)
+    evidence, scarcest = (min(each, distinct) * total // count for each in (evidence, scarcest))
+    size = Size(total, evidence, scarcest, balance, backend.is_sampled)
     if isinstance(inputs, TableInputs):
         inputs = _with_straight_features(inputs, found, wants_line(settings, task, size, inputs))
     x, terms = inputs.features_of(encoded), None
@@ -193,11 +194,11 @@ def signal_of(task: Task, target: Array) -> Array:
     )
 
 
-def _class_balance(task: Task, target: Array) -> tuple[int, float]:
-    """What the rows are worth, and the rarest class's share of them over an equal share."""
+def _class_balance(task: Task, target: Array) -> tuple[int, int, float]:
+    """The `evidence`, `scarcest` and `balance` of a `Size`."""
     rows = len(target)
     if not isinstance(task, Classes):
-        return rows, 1.0
+        return rows, rows, 1.0
     if task.multilabel:
         positives = np.nansum(target, axis=0)
         counts, classes = np.r_[positives, rows - positives], 2
@@ -206,7 +207,8 @@ def _class_balance(task: Task, target: Array) -> tuple[int, float]:
     # A class of a few rows cannot be learned whatever is done for it.
     rarest = float(counts[counts >= min(_LEAST_ROWS_OF_A_CLASS, counts.max())].min())
     evidence = _ROWS_A_RARE_ROW * (rarest if task.multilabel else max(1, rows - counts.max()))
-    return min(rows, int(evidence)), min(1.0, rarest * classes / rows)
+    evidence = min(rows, int(evidence))
+    return evidence, min(evidence, int(_ROWS_A_ROW_OF_THE_RAREST * rarest)), min(1.0, rarest * classes / rows)
 
 
 def _notices(inputs: Inputs, dataset: Dataset, classifies: bool) -> list[str]:

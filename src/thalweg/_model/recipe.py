@@ -1,8 +1,4 @@
-"""The default recipe: which designs of member are tried, how many stay, and how long they may train.
-
-Scaling, the starting weights and the per-layer rates follow RealMLP (Holzmüller, Grinsztajn and
-Steinwart); the piecewise-linear curves follow Gorishniy, Rubachev and Babenko.
-"""
+"""The default recipe: which designs of member are tried, how many stay, and how long they may train."""
 
 import dataclasses
 import math
@@ -11,64 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from thalweg._model import monotonic
+from thalweg._model import monotonic, portfolio
 from thalweg._model.design import Design
 from thalweg._model.inputs import Inputs, TableInputs
 from thalweg._model.task import Task
 from thalweg._settings import Settings
 from thalweg.losses import Loss
 
-SMOOTH = Design(
-    "smooth",
-    (128, 128),
-    learning_rate=0.1,
-    value_rate=1.2,
-    dropout=0.03,
-    decoupled_decay=0.003,
-    label_smoothing=0.03,
-    ramps=((4, 1.0),),
-)
-"""Lightly regularised, with gentle curves: for targets that vary smoothly with many columns."""
-STEPPED = Design(
-    "stepped",
-    (96, 96, 96),
-    learning_rate=0.25,
-    value_rate=1.6,
-    dropout=0.05,
-    decoupled_decay=0.05,
-    label_smoothing=0.1,
-    batches=32,
-    largest_batch=256,
-    ramps=((48, 1.0),),
-    curve_width=2,
-    curve_start=0.03,
-    curve_rate=0.1,
-    curve_decay=5,
-    scale_rate=12,
-)
-"""Strong decay silences idle columns, and fine curves find thresholds, as trees do."""
-COUNTING = dataclasses.replace(
-    STEPPED, name="counting", statistics=True, label_smoothing=0.0, most_levels=100
-)
-LINE = Design("line", (), statistics=True, is_line=True)
-IMAGE = Design(
-    "image",
-    (256, 128),
-    epochs=20,
-    learning_rate=0.04,
-    dropout=0.15,
-    decoupled_decay=0.02,
-    label_smoothing=0.05,
-)
-
-_FOLDS = 5
-_ROWS_AT_FULL_EFFORT = 25_000
+_ROWS_AT_FULL_DECAY = 25_000
+_MOST_ROWS_FOR_CAUTION, _MOST_ROWS_AT_FULL_LENGTH = 4000, 10_000
 _MOST_ROWS_FOR_A_LINE, _MOST_COMPONENTS, _MOST_LINE_OUTPUTS = 2000, 400, 20
 _BALANCE_FOR_SMOOTHING = 3
 _EVIDENCE_A_BATCH, _LARGEST_BATCH = 32, 4096
 _MOST_BETA2 = 0.999
 _MOST_LINE_VALUES = 2**21
-_MOST_CURVES = 1000
+_MOST_CURVES = 300
+_LEAST_EPOCHS, _FOLDS_FOR_ONE_ROUND = 4, 10
+_IMAGE_EFFORTS = {"fast": (0.25, 1), "standard": (1.0, 1), "best": (2.0, 4)}
+"""The share of the usual epochs, and the rounds."""
 _MOST_FIRST_WEIGHTS, _LEAST_WIDTH = 2**20, 16
 _NETWORK_SETTINGS = ("activation", "epochs", "learning_rate", "dropout", "label_smoothing")
 _SHAPE_SETTINGS = ("hidden", "width", "depth", "members", "batch_size")
@@ -77,14 +33,34 @@ _SHAPE_SETTINGS = ("hidden", "width", "depth", "members", "batch_size")
 @dataclass(frozen=True)
 class Effort:
     designs: tuple[Design, ...]
+    in_time: tuple[Design, ...]
+    """For rows in time order. Lightly regularised designs do well on the next rows and badly on far ones."""
     most_designs: int
     rounds: int
+    rows_in_full: int
+    """With more rows, epochs and rounds fall with their square root: there is less to average away."""
     longest: int
+    """The most that trials may multiply the epochs by; a third of it for a large table."""
     most_lengthened: int
     trial_rows: int
+    """With 0, there are no trials."""
 
 
-EFFORTS = {"standard": Effort((SMOOTH, STEPPED, COUNTING), 3, _FOLDS, 9, 2, 3000)}
+_STANDARD = (portfolio.SMOOTH, portfolio.STEPPED, portfolio.DETAILED, portfolio.COUNTING)
+EFFORTS = {
+    "fast": Effort((portfolio.QUICK, portfolio.QUICK_SMOOTH), (portfolio.STEPPED,), 2, 3, 1500, 0, 0, 0),
+    "standard": Effort(_STANDARD, (portfolio.STEPPED, portfolio.COUNTING), 3, 5, 25_000, 9, 2, 2500),
+    "best": Effort(
+        (*_STANDARD, portfolio.WIDE, portfolio.SELECTIVE),
+        (portfolio.STEPPED, portfolio.COUNTING),
+        5,
+        10,
+        25_000,
+        27,
+        3,
+        6000,
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -107,6 +83,8 @@ class Size(NamedTuple):
     rows: int
     evidence: int
     """What the rows are worth, where they are copies or nearly all of one class."""
+    scarcest: int
+    """What they are worth for judging and calibrating the rarest class."""
     balance: float
     """The rarest class's share of the rows, over an equal share. For values it is 1."""
     is_streamed: bool
@@ -121,6 +99,7 @@ def wants_line(settings: Settings, task: Task, size: Size, inputs: TableInputs) 
     is_simple = task.loss.finds_mean and task.outputs <= _MOST_LINE_OUTPUTS
     return (
         is_free
+        and EFFORTS[settings.effort].trial_rows > 0
         and is_small
         and is_simple
         and not settings.weight_decay
@@ -128,19 +107,40 @@ def wants_line(settings: Settings, task: Task, size: Size, inputs: TableInputs) 
     )
 
 
-def choose_recipe(settings: Settings, task: Task, size: Size, inputs: Inputs) -> Recipe:
-    effort = EFFORTS["standard"]
+def least_folds(settings: Settings, evidence: int) -> int:
+    """A lone round of members should not leave a fifth of the rows unused."""
+    if settings.members is not None:
+        return settings.members // 2
+    rounds = _rounds(EFFORTS[settings.effort], evidence)
+    return _FOLDS_FOR_ONE_ROUND if rounds == 1 else rounds
+
+
+def _rounds(effort: Effort, evidence: int) -> int:
+    return max(1, round(effort.rounds * _share(effort.rows_in_full, evidence)))
+
+
+def _share(rows_in_full: int, rows: int) -> float:
+    return min(1.0, math.sqrt(rows_in_full / rows))
+
+
+def choose_recipe(settings: Settings, task: Task, size: Size, inputs: Inputs, is_in_time: bool) -> Recipe:
+    effort = EFFORTS[settings.effort]
     if not isinstance(inputs, TableInputs):
-        return Recipe((_adapt(IMAGE, settings, 1.0, task.loss, size),), 1, 1, settings.members, 0, 0, 0)
-    # More rows need fewer passes, and leave less for an ensemble to average away.
-    share = min(1.0, math.sqrt(_ROWS_AT_FULL_EFFORT / size.rows))
-    designs = [
-        _adapt(_narrowed(design, inputs), settings, share, task.loss, size) for design in effort.designs
-    ]
-    longest = 0 if settings.epochs else designs[0].epochs * effort.longest
+        share, rounds = _IMAGE_EFFORTS[settings.effort]
+        design = dataclasses.replace(portfolio.IMAGE, epochs=round(share * portfolio.IMAGE.epochs))
+        return Recipe((_adapt(design, settings, task.loss, size),), 1, rounds, settings.members, 0, 0, 0)
+    designs = [_for_forecasts(design) for design in effort.in_time] if is_in_time else list(effort.designs)
+    if size.evidence <= _MOST_ROWS_FOR_CAUTION and effort.trial_rows:
+        designs.append(portfolio.CAUTIOUS)
+    designs = [_adapt(_sized(design, effort, size, inputs), settings, task.loss, size) for design in designs]
+    longest = (
+        0
+        if settings.epochs or is_in_time
+        else designs[0].epochs * effort.longest // (1 if size.rows <= _MOST_ROWS_AT_FULL_LENGTH else 3)
+    )
     if wants_line(settings, task, size, inputs):
-        designs.append(LINE)
-    rounds = max(1, round(effort.rounds * min(1.0, math.sqrt(_ROWS_AT_FULL_EFFORT / size.evidence))))
+        designs.append(portfolio.LINE)
+    rounds = _rounds(effort, size.scarcest)
     return Recipe(
         tuple(designs),
         effort.most_designs,
@@ -152,22 +152,30 @@ def choose_recipe(settings: Settings, task: Task, size: Size, inputs: Inputs) ->
     )
 
 
-def _narrowed(design: Design, inputs: TableInputs) -> Design:
-    """A very wide table would give the first layer far more weights than its rows could train."""
+def _for_forecasts(design: Design) -> Design:
+    """Long schedules and exact values mostly learn what was peculiar to a time."""
+    return dataclasses.replace(design, epochs=design.epochs // 2, statistics=False, most_levels=None)
+
+
+def _sized(design: Design, effort: Effort, size: Size, inputs: TableInputs) -> Design:
+    design = dataclasses.replace(
+        design,
+        epochs=max(_LEAST_EPOCHS, round(design.epochs * _share(effort.rows_in_full, size.rows))),
+        decoupled_decay=design.decoupled_decay * _share(_ROWS_AT_FULL_DECAY, size.rows),
+    )
+    # A very wide table would give the first layer far more weights than its rows could train.
     if len(inputs.features.curved) <= _MOST_CURVES:
         return design
     first = max(_LEAST_WIDTH, min(design.hidden[0], _MOST_FIRST_WEIGHTS // inputs.features.direct))
     return dataclasses.replace(design, ramps=(), hidden=(first, *design.hidden[1:]))
 
 
-def _adapt(design: Design, settings: Settings, share: float, loss: Loss, size: Size) -> Design:
+def _adapt(design: Design, settings: Settings, loss: Loss, size: Size) -> Design:
     rate_factor = 1 if loss.predicts_classes else design.value_rate * loss.learning_rate_factor
     scaled = dataclasses.replace(
         design,
         hidden=_hidden_layers(design, settings),
-        epochs=max(4, round(design.epochs * share)),
         learning_rate=design.learning_rate * rate_factor,
-        decoupled_decay=design.decoupled_decay * share,
         # Smoothing would drown a rare class, and Adam would forget its few steep gradients between batches.
         label_smoothing=design.label_smoothing * min(1.0, _BALANCE_FOR_SMOOTHING * size.balance) ** 2,
         largest_batch=int(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from thalweg._base.checks import Array
 from thalweg._model.blend import fit_blend
 from thalweg._model.candidates import Candidates, Order
 from thalweg._model.design import Design, TimeView
@@ -18,12 +19,12 @@ _TRIAL_SHARE = 0.2  # Of the time and the progress that are left.
 _MOST_TIME_FOR_LENGTHS = 0.3
 _LATE = 0.7  # A best epoch beyond this share of the schedule asks for a longer one.
 _LONGER = 3
-_GAIN_TO_GO_ON = 0.015
+_GAIN_TO_GO_ON, _LEAST_LOG_LIKELIHOOD = 0.015, 4.0
 _WITHIN_REACH = 1.1  # A longer schedule will not save a design whose loss is further behind.
 _LEAST_SHARE = 0.12
 _SCHEDULE_OVER_BEST = 1.3
 _LEAST_EPOCHS = 4
-_VIEWS_KEPT = 2
+_GAIN_OF_TIME = 0.03
 _DAYS_A_YEAR = 365
 
 
@@ -50,7 +51,7 @@ class Selection:
             turns = ((turn, design) for turn in itertools.count() for design in designs)
             self._finish(designs, list(itertools.islice(turns, members)))
             return
-        if len(designs) > 1 or self._refits or self._recipe.longest:
+        if self._recipe.trial_rows or self._refits:
             designs = self._best(self._lengthened(self._try(designs)), self._recipe.most_designs)
         self._finish(designs, [(turn, design) for turn in range(self._recipe.rounds) for design in designs])
 
@@ -76,26 +77,49 @@ class Selection:
         return self._candidates.judged(designs)
 
     def _with_time(self, designs: Sequence[Design]) -> list[Design]:
-        """The designs, each with the views of the time that forecast best."""
-        seasons = (False, True) if self._can_learn_season() else (False,)
+        """The designs, with the view of the time that forecasts best.
+
+        What the time seems to tell is often a passing state, and the rows to come lie further off than any
+        fold's. So it enters only in a way that is clearly better than leaving it out, on every fold.
+        """
+        folds = self._folds_with_a_year()
+        seasons = (False, True) if len(folds) >= min(2, len(self._trial_folds)) else (False,)
         views = [TimeView(trend, season) for season in seasons for trend in (False, True)]
         views.append(TimeView(season=seasons[-1], detail=True))
         networks = [design for design in designs if not design.is_line]
-        tried = self._try([dataclasses.replace(networks[0], time=view) for view in views])
-        kept = [design.time for design in self._best(tried, _VIEWS_KEPT)]
-        return [dataclasses.replace(design, time=view) for view in kept for design in networks]
+        without, *tried = self._try([dataclasses.replace(networks[0], time=view) for view in views])
+        baseline, gains = self._fold_losses(without), {}
+        units = np.array([self._candidates.problem.task.loss.information_unit(loss) for loss in baseline])
+        for design in tried:
+            gain = (baseline - self._fold_losses(design))[: len(folds) if len(seasons) > 1 else None]
+            if (gain / units[: len(gain)]).min() > _GAIN_OF_TIME:
+                gains[design.time] = gain.sum()
+        view = max(gains, key=gains.__getitem__, default=without.time)
+        return [dataclasses.replace(design, time=view) for design in networks]
 
-    def _can_learn_season(self) -> bool:
-        """Within less than a year, the day of the year would pass for a trend, and wrap round at New Year."""
+    def _fold_losses(self, design: Design) -> Array:
+        """As high as can be on a fold that there was no time for."""
+        losses = np.full(len(self._trial_folds), float(np.finfo(np.float32).max))
+        for member, network, _ in self._candidates.of(design):
+            losses[member.fold] = min(network.history.validation_loss)
+        return losses
+
+    def _folds_with_a_year(self) -> list[int]:
+        """Within less, the day of the year would pass for a trend, and then wrap round at New Year."""
         problem = self._candidates.problem
         structure, inputs = problem.structure, problem.inputs
-        if (
-            not isinstance(inputs, TableInputs)
-            or f"{structure.time_name} {SEASON}" not in inputs.schema.number_names
-        ):
-            return False
-        days = problem.encoded.numbers[self._candidates.split.folds[0].training, structure.time_number]
-        return bool(np.fmax.reduce(days) - np.fmin.reduce(days) >= _DAYS_A_YEAR)
+        names = inputs.schema.number_names if isinstance(inputs, TableInputs) else []
+        if f"{structure.time_name} {SEASON}" not in names:
+            return []
+        days = (
+            problem.encoded.numbers[fold.training, structure.time_number]
+            for fold in self._candidates.split.folds
+        )
+        return [
+            fold
+            for fold, each in enumerate(days)
+            if np.fmax.reduce(each) - np.fmin.reduce(each) >= _DAYS_A_YEAR
+        ]
 
     def _lengthened(self, designs: list[Design]) -> list[Design]:
         """Each design at a longer schedule, for as long as its validation loss goes on falling."""
@@ -112,11 +136,14 @@ class Selection:
             longer = {self._longer(design): design for design in growing}
             tried, growing = self._try([*designs, *longer])[len(designs) :], []
             losses, unit = self._losses([*designs, *tried])
+            # A large share of a loss that is all but 0 may be the luck of one row.
+            evidence = self._candidates.held(designs).evidence(self._candidates.problem.task, unit)
+            least_gain = max(_GAIN_TO_GO_ON, _LEAST_LOG_LIKELIHOOD / (evidence * unit))
             for design in tried:
                 gain = (losses[longer[design]] - losses[design]) / unit
-                if gain > _GAIN_TO_GO_ON / 2:
+                if gain > least_gain / 2:
                     designs[designs.index(longer[design])] = design
-                growing += [design] if gain > _GAIN_TO_GO_ON else []
+                growing += [design] if gain > least_gain else []
             self._candidates.discard(keep=designs)
         return designs
 

@@ -11,6 +11,7 @@ from thalweg._model import folds, structure
 from thalweg._model.dataset import Dataset
 from thalweg._model.folds import Basis, Split, Ties
 from thalweg._model.inputs import Inputs, TableInputs
+from thalweg._model.recipe import least_folds
 from thalweg._settings import Settings
 from thalweg.tables._cells import level_key
 from thalweg.tables._columns.identifiers import is_named_as_group
@@ -76,7 +77,7 @@ class Rows(NamedTuple):
     signal: Array
     strata: Array
     evidence: int
-    """What the rows are worth, where nearly all are of one class."""
+    """What the rows are worth, where a class is rare."""
     keys: Array
     held_share: float | None
     """If the rows are a sample of streamed ones, the largest share of all rows that it can hold out."""
@@ -128,10 +129,12 @@ def choose_splits(found: Structure, rows: Rows, settings: Settings, classifies: 
         if rows.held_share is not None:
             return folds.in_one_fold(basis, units, rows.held_share if basis == "rows" else 1)
         rng = np.random.default_rng([found.seed, 1])
-        return folds.in_folds(basis, units, rows.strata, rows.evidence, (settings.members or 0) // 2, rng)
+        return folds.in_folds(
+            basis, units, rows.strata, rows.evidence, least_folds(settings, rows.evidence), rng
+        )
 
     if found.time_name is not None:
-        count = 2 if rows.held_share is None else 1
+        count = 3 if rows.held_share is None else 1  # Streamed records mark one fold.
         split = folds.in_time(ties("time"), by_group=found.has_groups, count=count)
         if settings.time_column is not None and split is None:
             raise ValueError(f"The column {found.time_name!r} leaves no later rows to hold out.")

@@ -16,12 +16,13 @@ from thalweg._model.folds import Ties
 from thalweg.tables.schema import Encoded
 
 MOST_SIGNALS = 10
-_PRIOR_ROWS = 2.0
-_PARTS = 10
+_PRIOR_ROWS = 3.0
+_PARTS = 20
 _LEAST_ROWS, _MOST_ROWS_TO_CHOOSE = 200, 30_000
 _SMOOTH_BINS = 16
 _LEAST_EVIDENCE = 4.0  # In standard errors, as many columns and pairs are tried.
-_MOST_FACTORS, _MOST_FACTORS_PAIRED, _MOST_KEYS = 200, 12, 32
+_MOST_FACTORS, _MOST_FACTORS_PAIRED, _MOST_FEATURES = 200, 12, 96
+_LEVELS_OF_AN_ID = 50
 _LEAST_CELLS_A_PAIR = 100  # Networks learn smaller grids by themselves.
 _MOST_ENTRIES = 2**21
 
@@ -197,11 +198,13 @@ def _choose_keys(encoded: Encoded, signal: Array, rows: Array, barred: set[int |
             _LEAST_CELLS_A_PAIR, 1.1 * max(len(np.unique(codes[each])) for each in (first, second))
         ):
             evidence[first, second] = _evidence(cells, _residuals(signal, means[first], means[second]))
-    ranked = sorted(
-        (key for key in evidence if evidence[key] > _LEAST_EVIDENCE),
-        key=lambda key: (len(key), -evidence[key]),
-    )
-    chosen = ranked[: min(_MOST_KEYS, _MOST_KEYS * 4 // (signal.shape[1] + 1))]
+    # How common an ID is, or a pair of them, often tells something even where its mean target does not.
+    identifiers = {
+        index for index, each in enumerate(factors) if each.values is None and each.size > _LEVELS_OF_AN_ID
+    }
+    worthy = [key for key in evidence if evidence[key] > _LEAST_EVIDENCE or identifiers.issuperset(key)]
+    ranked = sorted(worthy, key=lambda key: (len(key), -evidence[key]))
+    chosen = ranked[: _MOST_FEATURES // (signal.shape[1] + 1)]
     used = sorted({index for key in chosen for index in key})
     pairs, entries = [], 0
     for first, second in (key for key in chosen if len(key) == 2):
