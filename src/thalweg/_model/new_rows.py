@@ -13,7 +13,7 @@ from thalweg._model.drift import Expectations
 from thalweg._model.fitted import Model
 from thalweg._model.inputs import TableInputs, join_encoded
 from thalweg._model.new_levels import with_new_levels
-from thalweg._model.problem import _Counting, _join_weights, signal_of
+from thalweg._model.problem import CountingRows, join_weights, signal_of
 from thalweg._model.settings import chosen_loss, settings_to_json
 from thalweg._model.splitting import Rows, Structure, find_structure
 from thalweg._model.task import Classes, Task
@@ -57,7 +57,7 @@ def prepare_new_rows(
             "Give them to fit as a frame, or to the command line with --no-stream."
         )
     classifies, rng = isinstance(old.task, Classes), np.random.default_rng([seed, 12])
-    training = _Counting.of(backend.dataset, classifies)
+    training = CountingRows.of(backend.dataset, classifies)
     dataset, count, positions = training.dataset, len(training.y), training.positions
     if count < 2:
         raise ValueError("Going on needs at least two rows, one of them to hold out, but there is 1 sample.")
@@ -81,10 +81,10 @@ def prepare_new_rows(
         units, held_out = _units(model, rows, seed)
         split = folds.in_folds("rows", units, strata, count, 0, rng)
     else:
-        given = _Counting.of(validation, classifies)
+        given = CountingRows.of(validation, classifies)
         held_target = _encode_target(old.task, given)
         held_weights = row_weights(held_target, given.dataset.weights, by_class)
-        weights = _join_weights(weights, count, held_weights, len(held_target))
+        weights = join_weights(weights, count, held_weights, len(held_target))
         encoded = join_encoded(encoded, model.inputs.encode(given.dataset.inputs))
         target, positions = np.concatenate([target, held_target]), np.r_[positions, given.positions]
         split, held_out = folds.on_validation(count, rng.random(len(target))), "the validation rows"
@@ -118,7 +118,7 @@ def _check_settings(old: Model, settings: Settings) -> None:
         raise ValueError(f"Going on from a model cannot change its {' or '.join(changed)}. {_ANEW}")
 
 
-def _encode_target(task: Task, rows: _Counting) -> Array:
+def _encode_target(task: Task, rows: CountingRows) -> Array:
     task.encode(rows.y, rows.dataset.locate, allow_new=True)  # Any other fault shows here.
     try:
         return task.encode(rows.y, rows.dataset.locate)

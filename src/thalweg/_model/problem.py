@@ -64,7 +64,7 @@ class Problem:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class _Counting:
+class CountingRows:
     """The rows of a dataset that have a target and a weight above 0."""
 
     dataset: Dataset
@@ -73,7 +73,7 @@ class _Counting:
     every_y: Array
 
     @classmethod
-    def of(cls, given: Dataset, classifies: bool) -> "_Counting":
+    def of(cls, given: Dataset, classifies: bool) -> "CountingRows":
         y = np.asarray(given.y(classifies))
         require_same_rows(len(given), len(y) if y.ndim else 0)
         counts = np.ones(len(y), bool) if y.ndim < 2 or y.shape[1] < 2 else ~gaps_in(y).all(axis=1)
@@ -89,7 +89,7 @@ def prepare(
     backend: Backend, settings: Settings, seed: int, classifies: bool, validation: Dataset | None = None
 ) -> Problem:
     """Everything is learned from the training rows whose weight is not 0."""
-    training = _Counting.of(backend.dataset, classifies)
+    training = CountingRows.of(backend.dataset, classifies)
     dataset, count = training.dataset, len(training.y)
     if count < 2:
         raise ValueError("Training needs at least two rows, one of them to hold out, but there is 1 sample.")
@@ -121,10 +121,10 @@ def prepare(
     if validation is None:
         splits = choose_splits(found, rows, settings, classifies)
     else:
-        given = _Counting.of(validation, classifies)
+        given = CountingRows.of(validation, classifies)
         locate = given.dataset.locate if given.dataset.target_names else "validation row {}".format
         held_target = task.encode(given.y, locate)
-        weights = _join_weights(
+        weights = join_weights(
             weights, count, row_weights(held_target, given.dataset.weights, by_class), len(held_target)
         )
         encoded = join_encoded(encoded, inputs.encode(given.dataset.inputs))
@@ -220,7 +220,7 @@ def _notices(inputs: Inputs, dataset: Dataset, classifies: bool) -> list[str]:
     return notices
 
 
-def _learn_task(training: _Counting, settings: Settings, classifies: bool) -> Task:
+def _learn_task(training: CountingRows, settings: Settings, classifies: bool) -> Task:
     if not classifies:
         return Values.learn(training.y, chosen_loss(settings))
     y = training.every_y  # A class stays one even if all its rows weigh 0.
@@ -253,7 +253,7 @@ def _with_straight_features(inputs: TableInputs, found: Structure, for_line: boo
     return dataclasses.replace(inputs, features=dataclasses.replace(inputs.features, straight=straight))
 
 
-def _join_weights(
+def join_weights(
     first: Array | None, first_rows: int, second: Array | None, second_rows: int
 ) -> Array | None:
     if first is None and second is None:

@@ -94,7 +94,10 @@ def wants_line(settings: Settings, task: Task, size: Size, inputs: TableInputs) 
     """A setting that the user gives applies to every member, and none of these could apply to a line."""
     is_free = all(getattr(settings, name) is None for name in _NETWORK_SETTINGS + _SHAPE_SETTINGS)
     width = inputs.features.direct
-    is_small = size.evidence <= _MOST_ROWS_FOR_A_LINE and min(size.rows, width) <= _MOST_COMPONENTS
+    is_small = (
+        min(size.evidence, size.balance * size.rows * 4) <= _MOST_ROWS_FOR_A_LINE
+        and min(size.rows, width) <= _MOST_COMPONENTS
+    )
     is_small &= not size.is_streamed and (size.rows * width <= _MOST_LINE_VALUES or size.rows < width)
     is_simple = task.loss.finds_mean and task.outputs <= _MOST_LINE_OUTPUTS
     return (
