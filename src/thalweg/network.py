@@ -71,10 +71,10 @@ class FNN:
         The share of hidden outputs set to zero in each training step, below 1.
     dtype : {"float32", "float64"}, default "float32"
         The type of the parameters and of the predictions.
-    precision : {"mixed", "bfloat16", "float32", "float64"}, optional
+    precision : {"mixed", "int8", "bfloat16", "float32", "float64"}, optional
         The arithmetic of training's products, by default that of `dtype`. "mixed" is the quickest on this
-        CPU that keeps accuracy, which for inputs far above unit size is `dtype`. "bfloat16" needs float32,
-        and is float32 on a CPU without it.
+        CPU that keeps accuracy, which for inputs far above unit size is `dtype`. "int8" and
+        "bfloat16" need float32, and are float32 on a CPU without them.
     random_state : int, optional
         Fixes the starting weights, the shuffles, the dropout and the held-out rows.
     n_jobs : int, optional
@@ -522,8 +522,8 @@ class FNN:
         loss mse, weight decay 0, dropout 0, float32
         """
         settings = f"weight decay {self.weight_decay:g}, dropout {self.dropout:g}"
-        lacks_bfloat16 = self._precision.name == "bfloat16" and self.precision != "bfloat16"
-        lacking = " (this CPU has no bfloat16)" if lacks_bfloat16 else ""
+        asked = self._precision.name
+        lacking = "" if asked in (None, "mixed", self.precision) else f" (this CPU has no {asked})"
         line = f"loss {self._objective.name}, {settings}, {self.precision}{lacking}"
         return Summary.of(self.architecture, self._objective.link, line)
 

@@ -54,7 +54,7 @@ def test_bfloat16_edges(edge):
 
 
 NARROWER = {"x86-64-v3": 32, "x86-64-v2": 16}
-BY_WIDTH = ["engine/test_lookup.py", "kernels/test_elementary.py"]
+BY_WIDTH = ["engine/test_lookup.py", "kernels/test_elementary.py", "kernels/test_rounding.py"]
 """Tests of other kernels that differ by width."""
 
 

@@ -12,6 +12,7 @@ from guards import guarded
 from reference import Reference, flat, parameters
 from thalweg import FNN, losses
 from thalweg._jit import cpu
+from thalweg._kernels import tile
 
 
 def test_parameters_and_summary():
@@ -150,7 +151,7 @@ def test_sparse_entries_may_be_unsorted_and_repeated():
 def test_a_lower_precision_rounds_only_the_products_of_training(rng, precision):
     x = rng.normal(size=(256, 64))
     exact, rounded = (FNN([64, 64, 1], precision=each, random_state=0) for each in (None, precision))
-    assert rounded.precision == "bfloat16"
+    assert rounded.precision == ("int8" if precision == "mixed" and tile.HAS_INT8 else "bfloat16")
     assert_array_equal(rounded.infer(x), exact.infer(x))
     first, second = (net.fit(x, x[:, 0], epochs=5).loss for net in (exact, rounded))
     assert_allclose(first, second, rtol=0.05)
@@ -168,6 +169,7 @@ def test_with_nothing_quicker_a_lower_precision_is_the_dtype(rng, monkeypatch, d
     wanted = exact.fit(x, x[:, 0], epochs=2).loss
     if dtype == "float32":
         monkeypatch.setattr(cpu, "HAS_BFLOAT16", False)
+        monkeypatch.setattr(tile, "HAS_INT8", False)
     assert asked.precision == dtype
     assert asked.fit(x, x[:, 0], epochs=2).loss == wanted
     assert ("no bfloat16" in asked.summary()) == (precision == "bfloat16")

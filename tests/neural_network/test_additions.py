@@ -6,7 +6,7 @@ from sklearn import metrics
 from sklearn.utils.class_weight import compute_sample_weight
 
 from thalweg import FNN
-from thalweg._jit import cpu
+from thalweg._engine.precision import Precision
 from thalweg.neural_network import MLPRegressor
 
 
@@ -75,4 +75,4 @@ def test_threads_and_precision(problems):
     )
     np.testing.assert_array_equal(one.coefs_[1], two.coefs_[1])
     np.testing.assert_allclose(half.loss_curve_, one.loss_curve_, 0.02)
-    assert np.array_equal(half.coefs_[1], one.coefs_[1]) != cpu.HAS_BFLOAT16
+    assert np.array_equal(half.coefs_[1], one.coefs_[1]) == (Precision("mixed").arithmetic == "float32")

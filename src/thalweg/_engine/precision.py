@@ -8,6 +8,10 @@ import numpy as np
 from thalweg._base import checks
 from thalweg._engine.data import Rows, SparseRows
 from thalweg._jit import cpu
+from thalweg._kernels import tile
+
+_MIXED = ("int8", "bfloat16")
+"""What "mixed" tries, quickest first."""
 
 _SAMPLED_ROWS = 64
 _LARGEST_TO_ROUND, _LARGE_SHARE = 16, 0.1  # A few outlying rows spoil only their own products.
@@ -26,13 +30,20 @@ class Precision:
 
     @staticmethod
     def choices(dtype: np.dtype[Any] = checks.FLOAT32) -> tuple[str, ...]:
-        return ("float32", "mixed", "bfloat16") if dtype == checks.FLOAT32 else (dtype.name, "mixed")
+        return ("float32", "mixed", *tile.FORMS[1:]) if dtype == checks.FLOAT32 else (dtype.name, "mixed")
 
     @property
     def arithmetic(self) -> str:
         """What the products really use. Nothing narrower keeps the accuracy of float64."""
-        may_round = self.name in ("mixed", "bfloat16") and self.dtype == checks.FLOAT32
-        return "bfloat16" if may_round and cpu.HAS_BFLOAT16 else self.dtype.name
+        present = {"int8": tile.HAS_INT8, "bfloat16": cpu.HAS_BFLOAT16}
+        wanted = _MIXED if self.name == "mixed" else (self.name,)
+        usable = (name for name in wanted if name and present.get(name) and self.dtype == checks.FLOAT32)
+        return next(usable, self.dtype.name)
+
+    @property
+    def form(self) -> int:
+        """The arithmetic as kernels know it."""
+        return tile.FORMS.index(self.arithmetic) if self.arithmetic in tile.FORMS else tile.FLOAT
 
     def suits(self, x: Rows) -> bool:
         """Whether to round products for these inputs. "mixed" does so only if they are of about unit size.

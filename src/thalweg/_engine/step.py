@@ -123,7 +123,7 @@ def _update_layers(
         else:
             source, delta = output_of(workspace.layers[index - 1], first_row), delta_of(layer, first_row)
             penalty += dense.update_weights(
-                update, layer.weights, source, delta, rows, first, last, layer.bfloat16 != 0, scratch
+                update, layer.weights, source, delta, rows, first, last, layer.form, scratch
             )
         penalty += update_units(update, layer, first_row, rows, scratch, task, tasks)
     if workspace.embedding:

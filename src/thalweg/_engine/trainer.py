@@ -75,7 +75,7 @@ class Trainer:
             batch_size,
             moments=moments,
             tasks=tasks,
-            bfloat16=self._precision.arithmetic == "bfloat16",
+            form=self._precision.form,
             sparse=sparse,
             gathers=True,
             data_parallel=plan.data_parallel,

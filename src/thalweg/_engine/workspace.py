@@ -19,11 +19,11 @@ from thalweg._jit.language import Floats, Record
 from thalweg._jit.simd import SHORT_BYTES
 from thalweg._kernels import memory, skip_zeros
 from thalweg._kernels.matmul import BLOCK_ROWS
-from thalweg._kernels.tile import PANEL_VECTORS
+from thalweg._kernels.tile import FLOAT, PANEL_VECTORS
 
 _NEAR_BYTES = 2**17  # Weights up to this size stay close at hand, with their running means.
 _MOST_VALUES_AT_ONCE = 2**22
-_LEAST_BFLOAT16_WIDTH = 32  # In a narrower layer, rounding the operands costs more than it saves.
+_LEAST_ROUNDED_WIDTH = 32  # In a narrower layer, rounding the operands costs more than it saves.
 
 
 def rows_that_fit(architecture: Architecture, most: int, *, copies_inputs: bool = False) -> int:
@@ -57,7 +57,7 @@ class Layout:
         *,
         moments: tuple[Array, Array] | None = None,
         tasks: int = 1,
-        bfloat16: bool = False,
+        form: int = FLOAT,
         sparse: bool = False,
         gathers: bool = False,
         input_deltas: bool = False,
@@ -73,7 +73,7 @@ class Layout:
         self.buffers: dict[tuple[int, str], Array] = {}
         layers = [
             self._features(input_deltas),
-            *(self._dense(index, bfloat16) for index in range(architecture.depth)),
+            *(self._dense(index, form) for index in range(architecture.depth)),
         ]
         self.workspace = Workspace(depth=architecture.depth, inputs=architecture.inputs, layers=layers)
         self.layers: list[Layer] = self.workspace.records("layers")
@@ -89,12 +89,12 @@ class Layout:
             self.sparse = Sparse(gradient=self._floats(gradient_size))
             self.workspace.set(sparse=self.sparse)
         self.share_between(1)
-        self._rounded = [layer for layer in self.layers if layer.bfloat16]
+        self._form, self._rounded = form, [layer for layer in self.layers if layer.form != FLOAT]
 
     def set_rounding(self, rounds: bool) -> None:
         """Turn the rounding of products off, or back on."""
         for layer in self._rounded:
-            layer.bfloat16 = rounds
+            layer.form = self._form if rounds else FLOAT
 
     def share_between(self, threads: int) -> None:
         """Prefetching pays only where operands lie in another core's cache, or in a distant one."""
@@ -130,14 +130,14 @@ class Layout:
         names = ["output"] if self._gathers and not self._sparse else []
         return self._with_buffers(layer, 0, layer.units, [*names, "delta"] if input_deltas else names)
 
-    def _dense(self, index: int, bfloat16: bool) -> Layer:
+    def _dense(self, index: int, form: int) -> Layer:
         inputs, units = self.architecture.sizes[index : index + 2]
         hidden = index < self.architecture.depth - 1
         layer = Layer(
             inputs=inputs,
             units=units,
             activation=ACTIVATIONS[self.architecture.activation] if hidden else IDENTITY,
-            bfloat16=bfloat16 and min(inputs, units) >= _LEAST_BFLOAT16_WIDTH,
+            form=form if min(inputs, units) >= _LEAST_ROUNDED_WIDTH else FLOAT,
             **{name: self.tensors.get(f"{name}.{index}") for name in ("weights", "biases", "blends")},
         )
         deltas = ["delta", "blend_delta"] if layer.blends else ["delta"]
@@ -149,21 +149,21 @@ class Layout:
         dense = self.layers[2:] if self._sparse else self.layers[1:]
         pairs = itertools.pairwise(self.layers)
         transposed = [layer for below, layer in pairs if below.delta]
-        packed = [layer for layer in dense if layer.bfloat16 or layer.units > panel_width]
+        packed = [layer for layer in dense if layer.form != FLOAT or layer.units > panel_width]
         depth = max([self.rows, *(layer.inputs for layer in packed), *(layer.units for layer in transposed)])
-        rounded = [max(layer.inputs, layer.units) for layer in self.layers if layer.bfloat16]
-        rounded_units = [layer.units for layer in transposed if layer.bfloat16]
+        rounded = [max(layer.inputs, layer.units) for layer in self.layers if layer.form != FLOAT]
+        rounded_units = [layer.units for layer in transposed if layer.form != FLOAT]
 
-        def bfloat16_floats(rows: int, widths: list[int]) -> Array:
-            """Two values share a float, whether rows or columns are paired."""
+        def rounded_floats(rows: int, widths: list[int]) -> Array:
+            """At least two values share a float, along rows or columns, and scales follow them."""
             stride = memory.whole_lines(max(widths) + 2 * panel_width, self.dtype) if widths else 0
-            return self._floats((rows // 2 + 1) * stride)
+            return self._floats((rows // 2 + 2) * stride)
 
         return Scratch(
             block=self._floats(BLOCK_ROWS * panel_width),
             panel=self._floats(memory.whole_lines(depth, self.dtype) * panel_width),
-            bfloat16_left=bfloat16_floats(self.rows, rounded),
-            bfloat16_panel=bfloat16_floats(panel_width, rounded_units),
+            rounded_left=rounded_floats(self.rows, rounded),
+            rounded_panel=rounded_floats(panel_width, rounded_units),
             strips=self._strips(),
         )
 

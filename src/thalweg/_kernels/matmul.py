@@ -4,33 +4,31 @@ A product's right side is cut into *panels*, each as wide as the tile. A *block*
 panel of the result; the caller finishes it (bias, activation, update) while it is in the nearest cache.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from llvmlite import ir
-
-from thalweg._jit.language import Builder, Floats, Vector, inline, kernel, primitive
+from thalweg._jit.language import Builder, Floats, inline, kernel, primitive
 from thalweg._jit.simd import (
     INT64,
-    call,
     emit_load,
     emit_store,
-    full,
     lanes,
     line_floats,
     load,
     load_first,
+    local_vector,
     null,
     prefetch_to_write,
     shuffle,
     store,
 )
 from thalweg._kernels.tile import (
+    INT8,
     MOST_ROWS,
     PANEL_VECTORS,
-    BFloat,
-    has_bfloat16,
-    multiply_bfloat16_tile,
     multiply_tile,
+    per_lane,
+    unsigned_zeros,
+    whole_difference,
 )
 
 BLOCK_ROWS = 24
@@ -51,8 +49,8 @@ class LeftOperand(NamedTuple):
     row_stride: int
     depth_stride: int
     depth: int
-    bfloat16: bool
-    """Each float is two bfloat16 values that are neighbours in depth, and so is the right side's."""
+    form: int
+    """One of `tile.FORMS`, which the right side has too. If it is rounded, `depth` counts lanes."""
 
 
 @inline
@@ -96,6 +94,28 @@ def prefetch_rows_to_write(at: Floats, stride: int, first: int, last: int, colum
                 prefetch_to_write(at + (row * stride + column))
 
 
+@inline
+def _rescale(left: LeftOperand, first: int, rows: int, right: Matrix, columns: int, block: Floats) -> None:
+    """Turn a block of integer sums into floats, by the scales that follow both operands."""
+    row_scales = left.data + (first * left.row_stride + left.depth * left.depth_stride)
+    for column in range(0, columns, lanes()):
+        scales = load(row_of(right, left.depth) + column)
+        excess = load(row_of(right, left.depth + 1) + column)
+        for row in range(rows):
+            at = block + (row * panel_width() + column)
+            store(at, whole_difference(load(at), excess) * scales * row_scales[row * left.row_stride])
+
+
+@kernel
+def find_excess(panel: Matrix, depth: int, columns: int) -> None:
+    """After an int8 panel's scales, put what a row of zeros sums to: the left is stored 128 higher."""
+    zeros, vectors = local_vector(), (columns + lanes() - 1) // lanes()
+    store(zeros, unsigned_zeros())
+    multiply_tile(
+        INT8, zeros, 0, 0, panel.data, panel.stride, depth, 1, vectors, row_of(panel, depth + 1), zeros, 0
+    )
+
+
 @kernel
 def multiply_block(
     left: LeftOperand,
@@ -110,9 +130,9 @@ def multiply_block(
 
     `right` is read in whole vectors.
     """
-    data, row_stride, depth_stride, depth, bfloat16 = left
+    data, row_stride, depth_stride, depth, form = left
     vectors = (columns + lanes() - 1) // lanes()
-    sweeps = 2 if bfloat16 else 1  # A bfloat16 tile takes half as many turns as the source has rows.
+    sweeps = per_lane(form)  # A rounded tile takes fewer turns than the source has rows.
     row, claimed, asked = 0, 0, prefetches.asked
     while row < rows:
         if prefetches.written_stride:
@@ -122,8 +142,8 @@ def multiply_block(
             claimed = ahead
         coming = Matrix(block, 0)  # With nothing to fetch, the tile asks for what it already has.
         if prefetches.coming.data and asked * line_floats() < sweeps * (panel_width() + line_floats()):
-            line, odd = (asked >> 1, asked & 1) if bfloat16 else (asked, 0)
-            start = row_of(prefetches.coming, odd) + line * line_floats()
+            line, sweep = asked >> (sweeps >> 1), asked & (sweeps - 1)
+            start = row_of(prefetches.coming, sweep) + line * line_floats()
             coming = Matrix(start, sweeps * prefetches.coming.stride)
             asked += 1
         operands = (
@@ -139,7 +159,9 @@ def multiply_block(
             coming.data,
             coming.stride,
         )
-        row += multiply_bfloat16_tile(*operands) if bfloat16 else multiply_tile(*operands)
+        row += multiply_tile(form, *operands)
+    if form == INT8:
+        _rescale(left, first, rows, right, columns, block)
     return asked
 
 
@@ -172,42 +194,3 @@ def transpose(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
         for column in range(0, columns, lanes()):
             at, to = rows_from(source, row, column), rows_from(copy, column, row)
             _transpose_square(at.data, at.stride, to.data, to.stride)
-
-
-def _rounded(code: Builder, first: Any, second: Any, order: list[int]) -> Any:
-    if not has_bfloat16(code):
-        return first
-    halves = ir.VectorType(BFloat(), 2 * code.lanes)
-    both = call(code, "llvm.x86.avx512bf16.cvtne2ps2bf16.512", halves, second, first)
-    return code.bitcast(shuffle(code, both, both, order), code.vector)
-
-
-@primitive
-def _round_joined(code: Builder, first: Vector, second: Vector) -> Vector:
-    return _rounded(code, first, second, list(range(2 * code.lanes)))
-
-
-@primitive
-def _round_woven(code: Builder, first: Vector, second: Vector) -> Vector:
-    return _rounded(code, first, second, [i // 2 + i % 2 * code.lanes for i in range(2 * code.lanes)])
-
-
-@kernel
-def round_columns(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
-    """Round to bfloat16, two neighbouring columns to a float."""
-    for row in range(rows):
-        at, to = row_of(source, row), row_of(copy, row)
-        for column in range(0, columns, 2 * lanes()):
-            first = load_first(at + column, columns - column)
-            second = load_first(at + column + lanes(), columns - column - lanes())
-            store(to + (column >> 1), _round_joined(first, second))
-
-
-@kernel
-def round_rows(source: Matrix, rows: int, columns: int, copy: Matrix) -> None:
-    """Round to bfloat16, two neighbouring rows to a float. `source` is read in whole vectors."""
-    for row in range(0, rows, 2):
-        at, to = row_of(source, row), copy.data + (row >> 1) * copy.stride
-        for column in range(0, columns, lanes()):
-            second = load(at + source.stride + column) if row + 1 < rows else full(0)
-            store(to + column, _round_woven(load(at + column), second))

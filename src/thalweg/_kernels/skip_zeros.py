@@ -32,7 +32,7 @@ from thalweg._kernels.matmul import (
     rows_from,
     transpose,
 )
-from thalweg._kernels.tile import opaque
+from thalweg._kernels.tile import FLOAT, opaque
 
 SKIPS_ZEROS = cpu.VECTOR_BYTES == 32
 """The one width at which strips are known to gain. At the next, a run would fill the nearest cache."""
@@ -112,7 +112,9 @@ def _add_marked(
 @kernel
 def columns_in_strips(left: LeftOperand, rows: int, columns: int) -> int:
     """How many of a product's first columns are better done in strips, by a sample of the left side."""
-    if not SKIPS_ZEROS or rows < _LEAST_ROWS or left.depth < _LEAST_DEPTH or columns < strip_width():
+    if not SKIPS_ZEROS or left.form != FLOAT:
+        return 0
+    if rows < _LEAST_ROWS or left.depth < _LEAST_DEPTH or columns < strip_width():
         return 0
     if left.depth_stride == 1:  # Each sample is a vector, which lies along the depth or across it.
         last_row, last_depth = rows - 1, left.depth - lanes()

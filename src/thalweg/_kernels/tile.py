@@ -8,13 +8,24 @@ from typing import Any
 from llvmlite import ir
 
 from thalweg._jit import cpu
-from thalweg._jit.language import Builder, Floats, primitive
+from thalweg._jit.language import Builder, Floats, Vector, inline, primitive, switch
 from thalweg._jit.simd import INT64, call, emit_load, emit_prefetch, emit_store, lanewise, spread
 
 PANEL_VECTORS = cpu.VECTOR_REGISTERS // 8
 """The widest tile, in vectors."""
 _SUM_REGISTERS = cpu.VECTOR_REGISTERS * 3 // 4
 MOST_ROWS = 8  # Each row takes an address register.
+
+FORMS = ("float", "bfloat16", "int8")
+"""What a product's operands can be. Its sums are floats or 32-bit integers."""
+FLOAT, BFLOAT16, INT8 = range(len(FORMS))
+HAS_INT8 = ("+avx512vnni" if cpu.VECTOR_BYTES == 64 else "+avxvnni") in cpu.FEATURES.split(",")
+
+
+@inline
+def per_lane(form: int) -> int:
+    """How many neighbours in depth share a lane."""
+    return 1 if form == FLOAT else 4 if form == INT8 else 2
 
 
 def _shapes() -> list[tuple[int, int]]:
@@ -37,6 +48,35 @@ def _multiply_add_bfloat16(code: Builder, left: Any, right: Any, sums: Any) -> A
     return call(code, "llvm.x86.avx512bf16.dpbf16ps.512", code.vector, sums, left, right)
 
 
+def integers(code: Builder, bits: int) -> Any:
+    """The vector type that fills a register with integers of this size."""
+    return ir.VectorType(ir.IntType(bits), 8 * cpu.VECTOR_BYTES // bits)
+
+
+def _multiply_add_int8(code: Builder, left: Any, right: Any, sums: Any) -> Any:
+    """Each 32-bit lane holds four bytes, which are unsigned on the left."""
+    words = integers(code, 32)
+    operands = (code.bitcast(each, words) for each in (sums, left, right))
+    return code.bitcast(
+        call(code, f"llvm.x86.avx512.vpdpbusd.{8 * cpu.VECTOR_BYTES}", words, *operands), code.vector
+    )
+
+
+@primitive
+def whole_difference(code: Builder, sums: Vector, excess: Vector) -> Vector:
+    """sums − excess as floats, for two vectors that hold 32-bit integers."""
+    if not has_form(code, INT8):
+        return sums
+    words = integers(code, 32)
+    return code.sitofp(code.sub(code.bitcast(sums, words), code.bitcast(excess, words)), code.vector)
+
+
+@primitive
+def unsigned_zeros(code: Builder) -> Vector:
+    """Every byte 128, which is 0 on the left of an int8 product."""
+    return code.bitcast(integers(code, 8)(-128), code.vector)
+
+
 class BFloat(ir.Type):  # type: ignore[misc]
     """LLVM's bfloat16, which llvmlite has no class for."""
 
@@ -50,8 +90,10 @@ class BFloat(ir.Type):  # type: ignore[misc]
         return hash(BFloat)
 
 
-def has_bfloat16(code: Builder) -> bool:
-    return cpu.HAS_BFLOAT16 and code.real == ir.FloatType()
+def has_form(code: Builder, form: int) -> bool:
+    if form == FLOAT:
+        return True
+    return code.real == ir.FloatType() and {BFLOAT16: cpu.HAS_BFLOAT16, INT8: HAS_INT8}[form]
 
 
 def opaque(code: Builder, value: Any) -> Any:
@@ -59,7 +101,7 @@ def opaque(code: Builder, value: Any) -> Any:
     return code.asm(ir.FunctionType(value.type, [value.type]), "", "=r,0", [value], side_effect=False)
 
 
-def _generator(multiply_add: Any) -> Any:
+def _generator(form: int, multiply_add: Any) -> Any:
     def tile(
         code: Builder,
         left: Floats,
@@ -111,7 +153,7 @@ def _generator(multiply_add: Any) -> Any:
                 emit_store(code, code.gep(out, [INT64((row * PANEL_VECTORS + column) * code.lanes)]), value)
 
         end, heights = code.append_basic_block(), []
-        for height, width in _shapes() if multiply_add is _multiply_add or has_bfloat16(code) else []:
+        for height, width in _shapes() if has_form(code, form) else []:
             tall_enough = code.icmp_signed(">=", rows, INT64(height))
             with code.if_then(code.and_(code.icmp_signed("==", vectors, INT64(width)), tall_enough)):
                 emit(height, width)
@@ -128,5 +170,11 @@ def _generator(multiply_add: Any) -> Any:
     return primitive(tile)
 
 
-multiply_tile = _generator(_multiply_add)
-multiply_bfloat16_tile = _generator(_multiply_add_bfloat16)
+multiply_tile = switch(
+    [
+        _generator(FLOAT, _multiply_add),
+        _generator(BFLOAT16, _multiply_add_bfloat16),
+        _generator(INT8, _multiply_add_int8),
+    ]
+)
+"""`multiply_tile(form, ...)`"""

@@ -86,9 +86,10 @@ class MLPClassifier(ClassifierMixin, MLP):  # type: ignore[misc]
         Added: fill `validation_loss_curve_` from the rows that `early_stopping` holds out.
     n_jobs : int, optional
         Added: the number of threads. By default, as many as the work repays; -1 is every core.
-    precision : {"mixed", "bfloat16", "float32", "float64"}, optional
+    precision : {"mixed", "int8", "bfloat16", "float32", "float64"}, optional
         Added: the arithmetic of Adam's and SGD's products, by default that of X. "mixed" is the quickest
-        on this CPU that keeps accuracy. "bfloat16" needs float32 X, and is float32 on a CPU without it.
+        on this CPU that keeps accuracy. "int8" and "bfloat16" need float32 X, and are float32 on
+        a CPU without them.
     class_weight : dict or "balanced", optional
         Added: a weight for each class, which multiplies `sample_weight`. "balanced" gives every class the
         same total. Not for multilabel targets.

@@ -19,43 +19,44 @@ from thalweg._kernels.matmul import (
     Matrix,
     Prefetches,
     copy_rows,
+    find_excess,
     multiply_block,
     no_prefetches,
     panel_width,
-    round_columns,
-    round_rows,
     row_of,
     rows_from,
     transpose,
 )
+from thalweg._kernels.rounding import round_columns, round_rows, rounded_depth
+from thalweg._kernels.tile import FLOAT, INT8
 
 _LEAST_ROWS_TO_PACK = 30  # Fewer rows do not repay a copy of the panel.
 _LEAST_VECTORS_TO_PACK = 512  # A smaller matrix sits in the nearest cache as it is.
 
 
 @inline
-def _bfloat16_stride(columns: int) -> int:
-    """An odd number of vectors, enough for `columns` floats."""
-    return ((columns + lanes() - 1) // lanes() | 1) * lanes()
+def _rounded_stride(columns: int) -> int:
+    """An odd number of vectors, enough for `columns` floats and a scale."""
+    return ((columns + lanes()) // lanes() | 1) * lanes()
 
 
 @inline
-def _as_left(source: Matrix, rows: int, depth: int, bfloat16: bool, scratch: Scratch) -> LeftOperand:
-    if not bfloat16:
-        return LeftOperand(source.data, source.stride, 1, depth, False)
-    pairs = (depth + 1) // 2
-    round_columns(source, rows, depth, Matrix(scratch.bfloat16_left, _bfloat16_stride(pairs)))
-    return LeftOperand(scratch.bfloat16_left, _bfloat16_stride(pairs), 1, pairs, True)
+def _as_left(source: Matrix, rows: int, depth: int, form: int, scratch: Scratch) -> LeftOperand:
+    if form == FLOAT:
+        return LeftOperand(source.data, source.stride, 1, depth, FLOAT)
+    rounded = Matrix(scratch.rounded_left, _rounded_stride(rounded_depth(depth, form)))
+    round_columns(source, rows, depth, rounded, form, True)
+    return LeftOperand(rounded.data, rounded.stride, 1, rounded_depth(depth, form), form)
 
 
 @inline
-def _as_panel(
-    source: Matrix, depth: int, columns: int, rows: int, bfloat16: bool, scratch: Scratch
-) -> Matrix:
+def _as_panel(source: Matrix, depth: int, columns: int, rows: int, form: int, scratch: Scratch) -> Matrix:
     """The columns of `source` that `rows` rows are about to be multiplied by."""
     panel = Matrix(scratch.panel, panel_width())
-    if bfloat16:
-        round_rows(source, depth, columns, panel)
+    if form != FLOAT:
+        round_rows(source, depth, columns, panel, form, False)
+        if form == INT8:
+            find_excess(panel, rounded_depth(depth, form), columns)
     elif (
         rows >= _LEAST_ROWS_TO_PACK
         and depth * source.stride >= _LEAST_VECTORS_TO_PACK * lanes()
@@ -111,12 +112,12 @@ def _dot_products(source: Matrix, rows: int, weights: Floats, count: int, block:
 @kernel
 def forward(layer: Layer, source: Matrix, first: int, rows: int, scratch: Scratch, key: int) -> None:
     """output[first : first + rows] = activation(source[:rows] @ weights + biases)"""
-    left = _as_left(source, rows, layer.inputs, layer.bfloat16 != 0, scratch)
+    left = _as_left(source, rows, layer.inputs, layer.form, scratch)
     done = skipping.pass_rows(layer, layer, False, left, first, rows, scratch.strips, key)
     for column in range(done, layer.units, panel_width()):
         columns = min(panel_width(), layer.units - column)
         weights = Matrix(layer.weights.values + column, layer.units)
-        panel = _as_panel(weights, layer.inputs, columns, rows, left.bfloat16, scratch)
+        panel = _as_panel(weights, layer.inputs, columns, rows, left.form, scratch)
         coming = _next_panel(rows_from(weights, 0, columns), column + columns == layer.units, scratch)
         asked = 0
         for row in range(0, rows, BLOCK_ROWS):
@@ -135,7 +136,7 @@ def forward(layer: Layer, source: Matrix, first: int, rows: int, scratch: Scratc
 @kernel
 def backward(layer: Layer, below: Layer, first: int, rows: int, scratch: Scratch) -> None:
     """Pass delta @ weightsᵀ to the layer below."""
-    left = _as_left(delta_of(layer, first), rows, layer.units, layer.bfloat16 != 0, scratch)
+    left = _as_left(delta_of(layer, first), rows, layer.units, layer.form, scratch)
     done = skipping.pass_rows(layer, below, True, left, first, rows, scratch.strips, 0)
     for column in range(done, layer.inputs, panel_width()):
         columns = min(panel_width(), layer.inputs - column)
@@ -143,11 +144,16 @@ def backward(layer: Layer, below: Layer, first: int, rows: int, scratch: Scratch
         following = Matrix(weights.data + columns * layer.units, panel_width())
         coming = _next_panel(following, column + columns == layer.inputs, scratch)
         asked = 0
-        if left.bfloat16:
-            pairs = Matrix(scratch.bfloat16_panel, left.row_stride)
-            round_columns(weights, columns, layer.units, pairs)
-            weights = pairs
-        if layer.units > 1:  # One column lies in memory as its transpose does.
+        if left.form != FLOAT:
+            rounded, panel = (
+                Matrix(scratch.rounded_panel, left.row_stride),
+                Matrix(scratch.panel, panel_width()),
+            )
+            round_columns(weights, columns, layer.units, rounded, left.form, False)
+            transpose(rounded, columns, left.depth + (left.form == INT8), panel)  # With the scales, if any.
+            if left.form == INT8:
+                find_excess(panel, left.depth, columns)
+        elif layer.units > 1:  # One column lies in memory as its transpose does.
             panel = Matrix(scratch.panel, panel_width())
             transpose(weights, columns, left.depth, panel)
         for row in range(0, rows, BLOCK_ROWS):
@@ -171,7 +177,7 @@ def _update_one_unit(
     scratch: Scratch,
 ) -> float:
     """One column's gradient is found as its transpose, deltaᵀ @ source, which fills the vectors."""
-    left, penalty = LeftOperand(delta.data, 0, delta.stride, depth, False), 0.0
+    left, penalty = LeftOperand(delta.data, 0, delta.stride, depth, FLOAT), 0.0
     for row in range(first, last, panel_width()):
         count = min(panel_width(), last - row)
         multiply_block(left, 0, 1, rows_from(source, 0, row), count, scratch.block, no_prefetches())
@@ -188,25 +194,26 @@ def update_weights(
     depth: int,
     first: int,
     last: int,
-    bfloat16: bool,
+    form: int,
     scratch: Scratch,
 ) -> float:
     """Update weights[first:last] by sourceᵀ @ delta. The whole gradient is never stored."""
     if weights.columns == 1:
         return _update_one_unit(update, weights, source, delta, depth, first, last, scratch)
-    first, done, penalty = skipping.update_weights(
-        update, weights, source, delta, depth, first, last - first, scratch.strips
-    )
-    rows = last - first
-    left = LeftOperand(source.data + first, 1, source.stride, depth, False)
-    if bfloat16:
-        round_rows(
-            rows_from(source, 0, first), depth, rows, Matrix(scratch.bfloat16_left, _bfloat16_stride(rows))
+    if form == FLOAT:
+        first, done, penalty = skipping.update_weights(
+            update, weights, source, delta, depth, first, last - first, scratch.strips
         )
-        left = LeftOperand(scratch.bfloat16_left, 1, _bfloat16_stride(rows), (depth + 1) // 2, True)
+        left = LeftOperand(source.data + first, 1, source.stride, depth, FLOAT)
+    else:
+        done, penalty = 0, 0.0
+        rounded = Matrix(scratch.rounded_left, _rounded_stride(last - first))
+        round_rows(rows_from(source, 0, first), depth, last - first, rounded, form, True)
+        left = LeftOperand(rounded.data, 1, rounded.stride, rounded_depth(depth, form), form)
+    rows = last - first
     for column in range(done, weights.columns, panel_width()):
         columns = min(panel_width(), weights.columns - column)
-        panel = _as_panel(rows_from(delta, 0, column), depth, columns, rows, bfloat16, scratch)
+        panel = _as_panel(rows_from(delta, 0, column), depth, columns, rows, form, scratch)
         coming = _next_panel(
             rows_from(delta, 0, column + columns), column + columns == weights.columns, scratch
         )

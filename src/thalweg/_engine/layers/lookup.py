@@ -34,6 +34,7 @@ from thalweg._kernels.matmul import (
     row_of,
     rows_from,
 )
+from thalweg._kernels.tile import FLOAT
 
 _MOST_LEVELS_ALL_MOVED = 512
 
@@ -82,7 +83,7 @@ def _knot_values(layer: EmbeddingLayer, task: int) -> Matrix:
 
 @kernel
 def evaluate_curves(layer: EmbeddingLayer, scratch: Scratch, task: int) -> None:
-    basis = LeftOperand(layer.basis, layer.ramps, 1, layer.ramps, False)
+    basis = LeftOperand(layer.basis, layer.ramps, 1, layer.ramps, FLOAT)
     width, block = layer.curves.columns, Matrix(scratch.block, panel_width())
     for column in range(0, width, panel_width()):
         columns = min(panel_width(), width - column)
@@ -196,7 +197,7 @@ def _update_curves(
             for offset in range(0, width, short_lanes()):
                 store_short(to + offset, load_short(at + offset))
     clear(sums.data, layer.knots * sums.stride)
-    basis = LeftOperand(layer.basis, 1, layer.ramps, layer.knots, False)
+    basis = LeftOperand(layer.basis, 1, layer.ramps, layer.knots, FLOAT)
     penalty = 0.0
     for column in range(0, count * width, panel_width()):
         columns = min(panel_width(), count * width - column)

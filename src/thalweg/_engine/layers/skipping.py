@@ -12,6 +12,7 @@ from thalweg._kernels.skip_zeros import (
     multiply_strip,
     strip_width,
 )
+from thalweg._kernels.tile import FLOAT
 
 
 @kernel
@@ -66,11 +67,11 @@ def update_weights(
 ) -> tuple[int, int, float]:
     """Update `rows` rows from `first`. Returns the row and column where the rest begins, and the penalty."""
     source, penalty = rows_from(source, 0, first), 0.0
-    left, right, height = LeftOperand(source.data, 1, source.stride, depth, False), delta, rows
+    left, right, height = LeftOperand(source.data, 1, source.stride, depth, FLOAT), delta, rows
     done = columns_in_strips(left, height, weights.columns)
     transposed = not done
     if transposed:  # The zeros may be the delta's, which is on the left in the gradient's transpose.
-        left, right, height = LeftOperand(delta.data, 1, delta.stride, depth, False), source, weights.columns
+        left, right, height = LeftOperand(delta.data, 1, delta.stride, depth, FLOAT), source, weights.columns
         done = columns_in_strips(left, height, rows)
     for row in range(0, height, STRIP_ROWS):
         count = min(STRIP_ROWS, height - row)

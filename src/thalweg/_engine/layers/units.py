@@ -21,8 +21,8 @@ class Layer(Record):
     units: int
     activation: int
     dropout: float
-    bfloat16: int
-    """Its products round their operands to bfloat16."""
+    form: int
+    """What its products round their operands to: one of `tile.FORMS`."""
     weights: Tensor
     biases: Tensor
     blends: Tensor
@@ -42,8 +42,8 @@ class Scratch(Record):
     """Whether operands are far enough away, in a large cache or another core's, to be worth asking for."""
     block: Floats
     panel: Floats
-    bfloat16_left: Floats
-    bfloat16_panel: Floats
+    rounded_left: Floats
+    rounded_panel: Floats
     strips: StripScratch
     """Null if no product here can be done in strips."""
 
