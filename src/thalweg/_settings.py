@@ -130,7 +130,8 @@ class CommonSettings:
     precision: str | None = _setting(
         "name",
         "str",
-        "The arithmetic of training: float32, bfloat16, or mixed for this CPU's quickest that is accurate.",
+        "The arithmetic of training: float32, bfloat16 or int8. By default it is mixed, the quickest of them "
+        "on this CPU. Predictions are always made in float32.",
         "name",
     )
     random_state: Any = _setting(

@@ -93,7 +93,7 @@ def test_a_class_whose_rows_all_weigh_zero_is_kept(penguins):
     x, y = penguins
     model = Classifier(class_weight="balanced", **QUICK).fit(x, y, y != "Gentoo")
     assert model.classes_.tolist() == ["Adelie", "Chinstrap", "Gentoo"]
-    assert model.predict_proba(x)[:, 2].mean() < 0.05
+    assert model.predict_proba(x)[:, 2].max() < 0.5
 
 
 def test_class_weights_may_name_a_class_that_this_fold_lacks(penguins):

@@ -188,8 +188,8 @@ def _checkpoint(request: Request, path: Path | None, problem: Problem) -> Checkp
 
 
 def _run(training: Training, settings: Settings) -> _Stop | None:
-    if settings.precision == "bfloat16" and Precision(settings.precision).arithmetic != "bfloat16":
-        say("This CPU has no bfloat16, so training is in float32.")
+    if settings.precision not in (None, "mixed", Precision(settings.precision).arithmetic):
+        say(f"This CPU has no {settings.precision}, so training is in float32.")
     try:
         with progress(settings.time_limit) as report:
             failure = run_keeping_best(training, report)
