@@ -12,7 +12,7 @@ NEHALEM = "cx16 popcnt sse3 ssse3 sse4.1 sse4.2"
 HASWELL = f"{NEHALEM} avx avx2 bmi bmi2 f16c fma lzcnt movbe"
 SKYLAKE = f"{HASWELL} adx avx512f avx512bw avx512cd avx512dq avx512vl"
 ICE_LAKE = f"{SKYLAKE} gfni avx512bitalg avx512ifma avx512vbmi avx512vbmi2 avx512vnni avx512vpopcntdq"
-SAPPHIRE_RAPIDS = f"{ICE_LAKE} avx512bf16"
+SAPPHIRE_RAPIDS = f"{ICE_LAKE} avxvnni avx512bf16"
 
 
 @pytest.fixture
@@ -37,7 +37,9 @@ def choose(monkeypatch):
     ("host", "level"),
     [
         (SAPPHIRE_RAPIDS, "znver4"),
-        (ICE_LAKE, "x86-64-v4"),
+        (ICE_LAKE, "cascadelake"),
+        (f"{SKYLAKE} avx512vnni", "cascadelake"),
+        (f"{HASWELL} adx gfni avxvnni", "alderlake"),
         (SKYLAKE, "x86-64-v4"),
         (HASWELL, "x86-64-v3"),
         (NEHALEM, "x86-64-v2"),

@@ -12,14 +12,19 @@ IS_ARM = TRIPLE.startswith(("aarch64", "arm64"))
 _V2 = "cx16 popcnt sse3 ssse3 sse4.1 sse4.2"
 _V3 = f"{_V2} avx avx2 bmi bmi2 f16c fma lzcnt movbe"
 _V4 = f"{_V3} avx512f avx512bw avx512cd avx512dq avx512vl"
-_BFLOAT16 = (
-    f"{_V4} adx gfni avx512bf16 avx512bitalg avx512ifma avx512vbmi avx512vbmi2 avx512vnni avx512vpopcntdq"
-)
-_X86_LEVELS = {"znver4": _BFLOAT16, "x86-64-v4": _V4, "x86-64-v3": _V3, "x86-64-v2": _V2}
+_ZEN_4 = "adx gfni avx512bf16 avx512bitalg avx512ifma avx512vbmi avx512vbmi2 avx512vnni avx512vpopcntdq"
+_X86_LEVELS = {
+    "znver4": f"{_V4} {_ZEN_4}",
+    "cascadelake": f"{_V4} adx avx512vnni",
+    "x86-64-v4": _V4,
+    "alderlake": f"{_V3} adx gfni avxvnni",
+    "x86-64-v3": _V3,
+    "x86-64-v2": _V2,
+}
 
 LEVELS = _X86_LEVELS if IS_X86 else {"generic": ""} if IS_ARM else {}
 """The processors that a wheel has code for, best first: LLVM's name, and the features that the host needs."""
-_DECISIVE = {"avx", "avx512f", "avx512bf16"}
+_DECISIVE = {"avx", "avxvnni", "avx512f", "avx512vnni", "avx512bf16"}
 """Features that select other kernels. A host gets no level that lacks one that it has."""
 
 
@@ -43,6 +48,8 @@ def _host_features() -> dict[str, bool]:
 
 
 def _level(host: set[str]) -> str | None:
+    if "avx512f" in host:  # Kernels use only the widest vectors' int8 products.
+        host = host - {"avxvnni"}
     for name, needs in LEVELS.items():
         if host & _DECISIVE <= set(needs.split()) <= host:
             return name
