@@ -43,10 +43,10 @@ class Network:
     def predictor(self) -> Predictor:
         return Predictor(self.architecture, self.state.parameters, "identity")
 
-    def weighted(self, weight: float, slopes: Array) -> Self:
+    def weighted(self, weight: float, slopes: Array | float = 1.0) -> Self:
         """With its outputs also multiplied by these `slopes`."""
         state = self.state
-        if (slopes != 1).any():
+        if np.any(slopes != 1):
             state = state.copy()
             for kind in ("weights", "biases"):
                 self.architecture.views(state.parameters)[f"{kind}.{self.architecture.depth - 1}"] *= slopes
