@@ -267,3 +267,25 @@ def test_a_forked_child_encodes_frames_and_does_not_hang_on_a_file(tmp_path):
     ended = subprocess.run([sys.executable, "-c", FORKED, path], capture_output=True, text=True, check=True)
     assert ended.stdout.startswith("1 thread\n"), ended.stderr
     assert "1 rows" in ended.stdout or "it was forked" in ended.stdout
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$38,700", "$950"], [38_700, 950]),
+        (["£1,200", "£300", "NA"], [1200, 300, NAN]),
+        (["38,700", "1,950", "NA", None], [38_700, 1950, NAN, NAN]),
+        (["950", *(f"{n},100" for n in range(1, 6))], [950, 1100, 2100, 3100, 4100, 5100]),
+    ],
+)
+def test_a_currency_or_a_column_of_groups_settles_thousands(cells, expected):
+    table = as_table(pl.DataFrame({"a": cells}))
+    np.testing.assert_array_equal(stored(Schema.learn(table)).encode(table).numbers[:, 0], expected)
+
+
+def test_a_comma_in_doubt_gets_a_remedy_that_the_caller_has(read):
+    with pytest.raises(ValueError, match=r"'1,659' could .* --decimal, .* ReadOptions\(decimal="):
+        Schema.learn(read("fuel;litres\n" + "".join(f"1,65{9 - n};{n}\n" for n in range(9))))
+    for cells in (["R$ 5,199", "R$ 6"], ["€1,659", "€2"]):
+        with pytest.raises(ValueError, match=r"thousands comma; convert the column to numbers first$"):
+            described(a=cells)

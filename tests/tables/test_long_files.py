@@ -69,10 +69,11 @@ def test_a_long_column_of_amounts_keeps_every_digit_and_sign(spell, unit):
     np.testing.assert_array_equal(values, [*numbers, np.nan, np.nan, np.nan])
 
 
-def test_a_comma_that_stays_in_doubt_is_refused_in_a_long_column():
-    cells = [f"{row:,}" for row in range(60_000)]
-    with pytest.raises(ValueError, match="row 1000, column 'a': '1,000' could have a decimal comma"):
-        read_numbers(as_table(pl.DataFrame({"a": cells})), "a")
+def test_a_comma_in_a_long_column_groups_thousands_unless_it_stands_alone():
+    table = as_table(pl.DataFrame({"a": [f"{row:,}" for row in range(60_000)]}))
+    assert Schema.learn(table).encode(table).numbers[:, 0].tolist() == list(range(60_000))
+    with pytest.raises(ValueError, match="row 60000, column 'a': '1,000' could have a decimal comma"):
+        Schema.learn(as_table(pl.DataFrame({"a": [*map(str, range(60_000)), "1,000"]})))
 
 
 @pytest.mark.parametrize(

@@ -147,3 +147,12 @@ def test_a_faulty_layout_is_named(read, text, message):
 def test_an_unusual_but_sound_layout_is_read(read, text, names):
     table = read(text)
     assert (table.names, len(table)) == (names, 3)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("rows_before", [3, 300])
+def test_a_carriage_return_is_in_a_cell_or_ends_a_row(read, end, rows_before):
+    lines = ["a,note,b", *["1,x,2"] * rows_before, "3,one\rtwo,4", "5,y,6\r7,z,8", "9,x,9", ""]
+    table = read(end.join(lines))
+    assert table.column("note")[rows_before:].to_list() == ["one two", "y", "z", "x"]
+    assert (table.lines[rows_before:] - rows_before).tolist() == [2, 3, 4, 5]

@@ -55,6 +55,8 @@ class Table:
         In a table of several files, the `source` and `line_word` of each.
     index : tuple of str
         The columns that pandas stored as its index.
+    separator : str
+        What parts the cells, in a text file.
     whole_counts : mapping of str to Counter
         If these rows are part of larger data, how often some columns hold each cell in all of it.
 
@@ -77,6 +79,7 @@ class Table:
     options: ReadOptions = GUESS
     origins: Mapping[int, tuple[str, str]] = field(default_factory=dict)
     index: tuple[str, ...] = ()
+    separator: str = ""
     whole_counts: Mapping[str, Counter[Any]] = field(default_factory=dict)
     _memory: dict[Hashable, Any] = field(default_factory=dict, init=False)
 

@@ -63,6 +63,9 @@ class _Readings(NamedTuple):
         lead = np.isnan(self.month_first).sum() - np.isnan(self.day_first).sum()
         return bool(lead > 0) if lead else None
 
+    def doubtful(self) -> NDArray[np.bool_]:
+        return np.abs(self.day_first - self.month_first) > 0
+
 
 @dataclass(frozen=True)
 class Date(Column):
@@ -131,8 +134,8 @@ class Date(Column):
         orders = (is_day_first(table.options.date_order), self.day_first, readings.proven_order())
         day_first = next((order for order in orders if order is not None), None)
         if day_first is None:
-            problem = "could have the day or the month first; say which with --date-order (date_order=)"
-            table.refuse(name, np.abs(readings.day_first - readings.month_first) > 0, problem)
+            remedy = "write it as 2024-01-31, or say which with --date-order, or in Python with date_order"
+            table.refuse(name, readings.doubtful(), f"could have the day or the month first; {remedy}")
         seconds, other = readings[:2] if day_first else readings[1::-1]
         first = "day" if day_first else "month"
         problem = f"does not have the {first} first, as this column is read; write dates as 2024-01-31"
@@ -169,10 +172,9 @@ def _readings(table: Table, name: str) -> _Readings:
 
 def _first_of_month_order(readings: _Readings) -> bool | None:
     """Dates such as 2/1/2015, always with a 1, are months rather than the first days of January."""
-    doubtful = np.abs(readings.day_first - readings.month_first) > 0
     for day_first, seconds in ((True, readings.day_first), (False, readings.month_first)):
         days = (seconds[~np.isnan(seconds)] // DAY).astype("M8[D]")
-        if doubtful.any() and (days == days.astype("M8[M]")).all():
+        if readings.doubtful().any() and (days == days.astype("M8[M]")).all():
             return day_first
     return None
 

@@ -17,7 +17,8 @@ from thalweg.tables.table import Table
 _FEW_LEVELS = 10
 _CODE = re.compile(r"[A-Za-z]+[-. ]?\d[\w.-]*|\d[\d.]*[A-Za-z][\w.-]*|\d+(-\d+)+")
 _MEASURE = re.compile(r"%|[kmcµ]?[gml]|lbs?|oz|ft|in|mi|m?s|min|h|[kKMG]i?B|.*[$€£¥].*")
-_SAY_WHICH = "say which this file has with --decimal , or --decimal ."
+_POINT_CURRENCY = re.compile(r"(?<!R)\$|[£¥₹₩]")  # Brazil's R$ goes with a decimal comma.
+_GROUPS_THAT_SETTLE = 5
 
 
 class Written(NamedTuple):
@@ -74,10 +75,13 @@ def decimal_marks(table: Table, name: str) -> Any:
         return table.options.decimal or table.decimal_mark or "."
     proven, doubtful = _evidence(table, name)
     if not (proven or table.decimal_mark):
-        has_comma = np.array(["," in (cell or "") for cell in table.column(name).to_list()])
-        table.refuse(
-            name, doubtful & has_comma, f"could have a decimal comma or a thousands comma; {_SAY_WHICH}"
-        )
+        commas = doubtful & text.where("," in cell for cell in text.cells)
+        is_money = any(each and _POINT_CURRENCY.search(each.unit) for each in text.amounts)
+        numbers = text.where(text.amounts) | np.isfinite(text.values)
+        is_grouped = commas.sum() >= min(_GROUPS_THAT_SETTLE, numbers.sum())
+        # Semicolons part the cells where commas are decimal marks, as in a fuel price of 1,659.
+        if not (is_money or (is_grouped and table.separator != ";")):
+            table.refuse(name, commas, f"could have a decimal comma or a thousands comma; {_remedy(table)}")
     return proven or table.decimal_mark or "."
 
 
@@ -86,10 +90,14 @@ def refuse_other_mark(table: Table, name: str, mark: str) -> None:
     other = ".,".replace(mark, "")
     if table.decimal_mark == other or other in proven_marks(Written.of(table, name, mark).amounts):
         proven, doubtful = _evidence(table, name)
-        problem = (
-            f"would be read with the decimal mark {mark!r}, but other cells have {other!r}; {_SAY_WHICH}"
-        )
-        table.refuse(name, doubtful & (proven != mark), problem)
+        problem = f"would be read with the decimal mark {mark!r}, but other cells have {other!r}"
+        table.refuse(name, doubtful & (proven != mark), f"{problem}; {_remedy(table)}")
+
+
+def _remedy(table: Table) -> str:
+    if not table.source:
+        return "convert the column to numbers first"
+    return "name the decimal mark with --decimal, or in Python with ReadOptions(decimal=...)"
 
 
 def _evidence(table: Table, name: str) -> tuple[str, NDArray[np.bool_]]:

@@ -23,7 +23,7 @@ _SEPARATORS = ",;\t|"
 _LONGEST_ROW = 2**26
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 30, 8192
 _LONG_CELL = re.compile(f'([^{_SEPARATORS}"\\n]{{100}})[^{_SEPARATORS}"\\n]+')
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?(?=\n)')
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?(?=[\r\n])')
 _ARFF = re.compile(r"(?:\s*+%.*+)*+\s*+@relation\b", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+(?:'(.+?)'|"(.+?)"|([^\s{]+))\s*(\S)""")
 
@@ -116,6 +116,16 @@ class Dialect:
         columns = [pl.Series([cell or None for cell in cells[1:]], dtype=pl.String) for cells in by_column]
         return Grid(columns, np.array([row.line for row in rows], np.int64), np.array(lengths, np.int64))
 
+    def with_line_feeds(self, text: str, width: int) -> str:
+        """A carriage return ends a row, unless its line is one row of `width` cells only if it does not."""
+
+        def mended(line: re.Match[str]) -> str:
+            joined = line[0].replace("\r", " ")
+            is_one_row = width > 1 and len(next(self.rows([joined], 0, None)).cells) == width
+            return joined if is_one_row else line[0].replace("\r", "\n")
+
+        return re.sub(r"(?m)^[^\r\n]*\r.*", mended, text) if "\r" in text else text
+
     def prepared(self, text: str) -> str:
         if self.separator == " ":
             return "\n".join(" ".join(line.split()) for line in text.split("\n"))
@@ -140,9 +150,10 @@ def read_delimited(
 ) -> Iterator[Table]:
     """Tables of about `size` characters. `wanted(offset)` is below 0 to skip a block, and above 0 to stop."""
     blocks = _blocks(file, size)
-    text, is_last = next(blocks)
-    if hint := _EXCEL_HINT.match(text):
-        text = text[hint.end() :]
+    first, is_last = next(blocks)
+    if hint := _EXCEL_HINT.match(first):
+        first = first[hint.end() :]
+    text = first.replace("\r", "\n")
     nominal: list[bool] = []
     if _ARFF.match(text):
         dialect = Dialect(",", "'" if "'" in text or '"' not in text else '"', "\\")
@@ -156,14 +167,19 @@ def read_delimited(
         usual = "." if dialect.separator == "," else None
         mark = decimal_mark_in((cell for row in tidied for cell in row.cells), usual)
         layout = Layout.find(tidied, source, options, mark)
+        layout = replace(layout, empty=replace(layout.empty, separator=dialect.separator))
     line, offset = layout.first_line, 0
-    blocks = itertools.chain([(text.split("\n", line - 1)[-1], is_last)], blocks)
+    start = len(text) - len(text.split("\n", line - 1)[-1])
+    # Where the header ends in a carriage return, every one ends a line.
+    width = 0 if "\r" in first[:start] else len(layout.header)
+    blocks = itertools.chain([(first[start:], is_last)], blocks)
     for text, is_last in blocks:
         if wanted(offset) > 0:
             return
+        text = dialect.with_line_feeds(text, width)
         if wanted(offset) == 0:
             body = re.sub(r"(?m)^%.*", "", text) if nominal else dialect.prepared(text)
-            body = body.rstrip("\n") + "\n" if is_last else body
+            body = (body.rstrip("\n") if is_last else body.removesuffix("\n")) + "\n"
             grid = dialect.grid(body, line, len(layout.header), source)
             table = layout.table(grid, is_first=not offset, is_last=is_last)
             yield _with_arff_types(table, nominal) if nominal else table
@@ -184,9 +200,10 @@ def _blocks(file: io.TextIOWrapper, size: int) -> Iterator[tuple[str, bool]]:
 
     block = read()
     while len(following := read()) >= size:
-        yield block, False
+        yield block.replace("\r\n", "\n"), False
         block = following
-    yield (block + following).rstrip("\x1a").removesuffix("\n") + "\n", True
+    last = (block + following).rstrip("\x1a").replace("\r\n", "\n")
+    yield last if last.endswith(("\r", "\n")) else f"{last}\n", True
 
 
 def _is_spaced(lines: Sequence[str], suffix: str) -> bool:

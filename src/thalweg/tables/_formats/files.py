@@ -90,13 +90,13 @@ def open_bytes(path: FilePath) -> Iterator[io.BufferedReader]:
 
 
 def as_text(file: io.BufferedReader, source: str) -> io.TextIOWrapper:
-    """UTF-16 with a byte-order mark, or else UTF-8. Every line ends in \\n."""
+    """UTF-16 with a byte-order mark, or else UTF-8. Line ends stay as they are."""
     start = file.peek(2**12)[: 2**12]
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return io.TextIOWrapper(file, "utf-16", "replace")
+        return io.TextIOWrapper(file, "utf-16", "replace", newline="")
     if len(re.findall(rb"[\0-\x08\x0e-\x19]", start)) > max(2, len(start) // 20):
         raise ValueError(f"{source} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8")
-    return io.TextIOWrapper(file, "utf-8-sig", "thalweg.cp1252")
+    return io.TextIOWrapper(file, "utf-8-sig", "thalweg.cp1252", newline="")
 
 
 def _is_zip(path: FilePath) -> bool:

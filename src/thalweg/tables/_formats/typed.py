@@ -40,9 +40,9 @@ def read_parquet(file: str | bytes, source: str, start: int = 0, count: int | No
 
 
 def read_json_lines(text: str, source: str) -> Table:
-    records = {number: line for number, line in enumerate(text.split("\n"), start=1) if line.strip()}
+    records = {number: line for number, line in enumerate(io.StringIO(text, None), 1) if line.strip()}
     try:
-        table = as_table(pl.read_ndjson("\n".join(records.values()).encode(), infer_schema_length=None))
+        table = as_table(pl.read_ndjson("".join(records.values()).encode(), infer_schema_length=None))
     except pl.exceptions.PolarsError as error:
         # Polars does not say on which line it gave up.
         fault = next((number for number, line in records.items() if not _is_json_object(line)), None)

@@ -46,7 +46,8 @@ def read_workbook(content: bytes, source: str, options: ReadOptions) -> Table:
     notices = []
     if others := [other for other in book.sheet_names if other != name and sheets.get(other) != []]:
         if options.sheet is None:
-            notices = [f"Read sheet {name!r} of {source}, and not {quoted(others)}; --sheet chooses another."]
+            remedy = "--sheet, or in Python ReadOptions(sheet=...), chooses another"
+            notices = [f"Read sheet {name!r} of {source}, and not {quoted(others)}; {remedy}."]
         source += f" (sheet {name!r})"
     texts = (cell for row in sheets[name][:HEAD_ROWS] for cell in row if isinstance(cell, str))
     layout = Layout.find(_head(sheets[name]), source, options, decimal_mark_in(texts))
