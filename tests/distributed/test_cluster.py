@@ -1,5 +1,6 @@
 import os
 import socket
+import sys
 import threading
 import time
 
@@ -10,6 +11,7 @@ import psutil
 import pytest
 from sklearn.model_selection import GridSearchCV
 
+import thalweg
 from loopback import LOOPBACK
 from sorted_rows import cross_entropy, sorted_by_label
 from thalweg import FNN, Classifier, Regressor
@@ -17,7 +19,8 @@ from thalweg._model.ensemble import Ensemble
 
 dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
 
-from thalweg.distributed import connect, predict, rounds  # noqa: E402
+from thalweg.distributed import connect, connection, predict, rounds  # noqa: E402
+from thalweg.distributed.cluster import OnCluster  # noqa: E402
 
 QUICK = {"members": 1, "width": 32, "epochs": 6, "random_state": 0}
 FRAME = sorted_by_label(30_000)
@@ -197,14 +200,84 @@ def test_a_lost_scheduler_leaves_the_best_model_or_a_clear_error(lost_in_round, 
 
 def test_an_interrupt_is_heard_while_a_round_cannot_end(client, folder, monkeypatch):
     def interrupt(status):
-        if waits:
+        if waited:
             raise KeyboardInterrupt
 
-    waits, run = [], Ensemble.run
-    monkeypatch.setattr(
-        rounds, "_are_done", lambda futures: waits.append(time.sleep(0.01)) or len(waits) > 500
-    )
+    def stuck(client, futures, is_patient):
+        while len(waited) < 500:
+            yield waited.append(time.sleep(0.01))
+
+    waited, run = [], Ensemble.run
+    monkeypatch.setattr(rounds, "waits", stuck)
     monkeypatch.setattr(Ensemble, "run", lambda self, report: run(self, interrupt))
     with pytest.raises(KeyboardInterrupt):
         Classifier(**QUICK).fit_files(folder, "label", client=client)
-    assert len(waits) < 500
+    assert len(waited) < 500
+
+
+@pytest.fixture
+def lose_the_worker(monkeypatch):
+    """A client, whose only worker leaves for good at that call of a function."""
+    in_this_process = {"processes": False, "protocol": "tcp://", **LOOPBACK}
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **in_this_process) as cluster,
+        connect(cluster.scheduler_address) as client,
+    ):
+
+        def arrange(owner, name, call):
+            function, calls = getattr(owner, name), []
+
+            def leaving(*arguments):
+                calls.append(None)
+                if len(calls) == call:
+                    cluster.scale(0)
+                    cluster.sync(cluster._correct_state)
+                return function(*arguments)
+
+            monkeypatch.setattr(owner, name, leaving)
+            return client
+
+        yield arrange
+
+
+def test_with_no_worker_left_the_time_limit_keeps_the_best_model(lose_the_worker, folder, alone):
+    client = lose_the_worker(rounds, "_Lane", 4)
+    model = Classifier(**QUICK, time_limit=3).fit_files(folder, "label", client=client)
+    assert model.histories_[0].stopped == "time_limit"
+    assert model.oof_scores_["cross_entropy"] < 0.9 * model.model_.baseline_scores["cross_entropy"]
+
+
+def test_with_no_worker_from_the_first_step_the_time_limit_is_a_clear_error(lose_the_worker, folder):
+    client = lose_the_worker(rounds, "_Lane", 1)
+    with pytest.raises(ConnectionError, match="time ran out while the Dask scheduler had no workers"):
+        Classifier(**QUICK, time_limit=1).fit_files(folder, "label", client=client)
+
+
+def test_with_no_worker_left_and_no_time_limit_the_wait_ends(lose_the_worker, folder, monkeypatch):
+    monkeypatch.setattr(connection, "_SECONDS_FOR_A_REPLACEMENT", 0.1)
+    client = lose_the_worker(rounds, "_Lane", 4)
+    with pytest.warns(RuntimeWarning, match="has had no workers.*best model so far is kept"):
+        Classifier(**QUICK).fit_files(folder, "label", client=client)
+
+
+def test_with_no_worker_left_to_read_the_wait_ends(lose_the_worker, folder, monkeypatch):
+    monkeypatch.setattr(connection, "_SECONDS_FOR_A_WORKER", 0.5)
+    client = lose_the_worker(OnCluster, "_mix", 1)
+    with pytest.raises(ConnectionError, match="has had no workers"):
+        Classifier(**QUICK).fit_files(folder, "label", client=client)
+
+
+@pytest.mark.parametrize("has_files", [True, False])
+def test_a_worker_with_another_version_is_named(client, folder, alone, tmp_path, has_files):
+    (installed := tmp_path / "thalweg-0.0.1.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: thalweg\nVersion: 0.0.1\n")
+    worker, data = min(client.nthreads()), folder if has_files else client.scatter([FRAME[:50]])
+    message = f"at {worker} has thalweg 0.0.1, and this machine has thalweg {thalweg.__version__}"
+    client.run(lambda: sys.path.insert(0, str(tmp_path)), workers=[worker])
+    try:
+        with pytest.raises(ConnectionError, match=message):
+            Classifier(**QUICK).fit_files(data, "label", client=client)
+        with pytest.raises(ConnectionError, match=message):
+            predict(client, alone, data)
+    finally:
+        client.run(lambda: sys.path.remove(str(tmp_path)), workers=[worker])

@@ -11,7 +11,7 @@ import numpy as np
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._model.backend import Feeder
 from thalweg._model.problem import Problem
-from thalweg.distributed.connection import Client, Future, slots
+from thalweg.distributed.connection import Client, Future, gather, slots
 from thalweg.distributed.partitions import find_partitions
 from thalweg.distributed.rounds import Blocks
 from thalweg.streaming.buckets import changed_error
@@ -38,7 +38,8 @@ class OnCluster(Surveyed):
                 self._submit(Sample.merge, source, *samples[start : start + _SAMPLES_A_MERGE])
                 for start in range(0, len(samples), _SAMPLES_A_MERGE)
             ]
-        super().__init__(partitions, require_enough(samples[0].result(), source, title))
+        [sample] = gather(client, samples)
+        super().__init__(partitions, require_enough(sample, source, title))
 
     @contextlib.contextmanager
     def feeding(self, problem: Problem) -> Iterator[Feeder]:
@@ -46,7 +47,7 @@ class OnCluster(Surveyed):
         shared = self._submit(_same, encoding)
         blocks = self._mix(self.partitions, shared, homes)
         try:
-            summaries = self._client.gather([self._submit(_summary, shared, block) for block in blocks])
+            summaries = gather(self._client, [self._submit(_summary, shared, block) for block in blocks])
             sizes, tallies = zip(*summaries, strict=True)
             if sum(sizes) != self.rows:
                 raise changed_error()

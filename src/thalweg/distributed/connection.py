@@ -1,7 +1,9 @@
 """Reaching a scheduler, and what its workers offer."""
 
 import contextlib
-from collections.abc import Iterator
+import importlib.metadata
+import time
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import distributed
@@ -11,6 +13,8 @@ Client = Any
 Future = Any
 
 _SECONDS_FOR_A_WORKER = 30
+_SECONDS_FOR_A_REPLACEMENT = 600  # A job queue may take minutes to start another worker.
+_SECONDS_A_WAIT = 0.5
 
 
 @contextlib.contextmanager
@@ -47,4 +51,51 @@ def slots(client: Client) -> list[str]:
         client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
     except TimeoutError:
         raise ConnectionError("The Dask scheduler has no workers. Start some with `dask worker`.") from None
+    require_same_version(client)
     return [address for address, threads in sorted(client.nthreads().items()) for _ in range(threads)]
+
+
+def require_same_version(client: Client) -> None:
+    """Tasks name our private functions, which another version may lack or mean otherwise."""
+    ours = importlib.metadata.version("thalweg")
+    answers = client.run(importlib.metadata.version, "thalweg", on_error="return")
+    for address, theirs in sorted(answers.items()):
+        if isinstance(theirs, importlib.metadata.PackageNotFoundError):
+            found = "no thalweg"
+        elif isinstance(theirs, str) and theirs != ours:
+            found = f"thalweg {theirs}"
+        else:
+            continue  # It agrees, or it has just left.
+        raise ConnectionError(
+            f"The Dask worker at {address} has {found}, and this machine has thalweg {ours}. "
+            "Install the same version on every worker, and restart them."
+        )
+
+
+def gather(client: Client, futures: Sequence[Future]) -> list[Any]:
+    """The tasks' results. No time limit runs before training, and little is lost by giving up soon."""
+    for _ in waits(client, futures, is_patient=False):
+        pass
+    return list(client.gather(futures))
+
+
+def waits(client: Client, futures: Sequence[Future], *, is_patient: bool) -> Iterator[None]:
+    """Yield now and then until the tasks end. Dask itself would wait for ever once no worker is left."""
+    patience = _SECONDS_FOR_A_REPLACEMENT if is_patient else _SECONDS_FOR_A_WORKER
+    last_seen = time.monotonic()
+    while not _are_done(futures):
+        if client.nthreads():
+            last_seen = time.monotonic()
+        elif time.monotonic() - last_seen > patience:
+            raise ConnectionError(f"The Dask scheduler has had no workers for {patience} seconds.")
+        yield
+
+
+def _are_done(futures: Sequence[Future]) -> bool:
+    """Wait a little for the tasks to end, well or badly."""
+    try:
+        for future in futures:
+            future.exception(_SECONDS_A_WAIT)
+    except TimeoutError:
+        return False
+    return True

@@ -8,7 +8,7 @@ from typing import Any
 from dask.delayed import Delayed
 
 import distributed
-from thalweg.distributed.connection import Client, Future, slots
+from thalweg.distributed.connection import Client, Future, gather, require_same_version, slots
 from thalweg.streaming.source import files_title, require_rereadable
 from thalweg.tables._options import GUESS, ReadOptions
 from thalweg.tables.chunks import Partition, as_paths, chunk_rows, estimate_cells
@@ -37,12 +37,13 @@ def find_partitions(
     """The partitions of files, of a Dask data frame or of a list of Dask's frames, and a title for them."""
     parts = list(data.to_delayed()) if hasattr(data, "to_delayed") else data
     if isinstance(parts, list | tuple) and parts and isinstance(parts[0], Delayed | distributed.Future):
+        require_same_version(client)
         frames = enumerate(client.compute(list(parts)))
         held = [client.submit(_Frame, f"partition {number}", frame, pure=False) for number, frame in frames]
         return held, "the data"
     paths = [os.path.abspath(path) for path in as_paths(data)]
     # A worker looks for the files, as this machine need not have them.
-    found = client.submit(_split, paths, options, len(slots(client)), pure=False).result()
+    [found] = gather(client, [client.submit(_split, paths, options, len(slots(client)), pure=False)])
     return found, files_title(list(dict.fromkeys(partition.path for partition in found)))
 
 

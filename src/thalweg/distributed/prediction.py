@@ -30,11 +30,11 @@ def predict(client: Client, estimator: Any, data: Any, method: str = "predict") 
     list of Future
         One for each partition, in the order of the rows. A partition with no rows gives None.
     """
+    partitions, _ = find_partitions(client, data)
     on_one_thread = copy.copy(estimator)
     on_one_thread.n_jobs = 1
     # Unlike scattered data, a task's result can be made again when its worker is lost.
     function = client.submit(getattr, on_one_thread, method, pure=False)
-    partitions, _ = find_partitions(client, data)
     return [client.submit(_apply, function, each, pure=False) for each in partitions]
 
 

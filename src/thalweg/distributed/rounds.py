@@ -17,14 +17,13 @@ from thalweg._engine.state import State
 from thalweg._engine.trainer import Progress
 from thalweg._model.backend import Feeder, Portion
 from thalweg._training.fit import Feed, Fit, Plan, anneal, trainer_for
-from thalweg.distributed.connection import Client, Future
+from thalweg.distributed.connection import Client, Future, waits
 from thalweg.losses import Loss
 from thalweg.streaming.local import combined
 from thalweg.streaming.records import Decoding
 
 STEPS_A_ROUND = 1000
 LEAST_STEPS_A_LANE = 10_000  # Averaging takes noise away, but cannot make up for too few steps.
-_SECONDS_A_WAIT = 0.5
 
 
 class Blocks(Feeder):
@@ -99,8 +98,10 @@ class _Rounds(Feed):
                 client.submit(lane.run, block, start, end, int(rng.integers(2**62)), pure=False)
                 for block, start, end in slices
             ]
-            while not _are_done(futures):
+            for _ in waits(client, futures, is_patient=True):
                 if fit.must_stop:  # Ctrl-C and the time limit must be heard even when no worker is left.
+                    if not (so_far.rows or len(fit.history) or client.nthreads()):
+                        raise ConnectionError("The time ran out while the Dask scheduler had no workers.")
                     yield so_far
             states, progresses = zip(*client.gather(futures), strict=True)
             if any(rows := [progress.rows for progress in progresses]):
@@ -127,16 +128,6 @@ class _Rounds(Feed):
             if start < end
         ]
         return [slices[first : first + self.lanes] for first in range(0, len(slices), self.lanes)]
-
-
-def _are_done(futures: Sequence[Future]) -> bool:
-    """Wait a little for the tasks to end, well or badly."""
-    try:
-        for future in futures:
-            future.exception(_SECONDS_A_WAIT)
-    except TimeoutError:
-        return False
-    return True
 
 
 def _average(state: State, others: Sequence[State], rows: Sequence[int]) -> None:
