@@ -75,9 +75,18 @@ class Scheduler:
 
     def run(self, stage: Stage, share: float) -> None:
         """Train the stage's members in this share of the time, and of the progress, that is left."""
-        count, now = len(stage.members), time.monotonic()
+        now, progress = time.monotonic(), share * (1 - self._done)
         self._stage_end = now + share * (self._began + self._seconds - now)
-        workers, progress = min(count, self._cores), share * (1 - self._done)
+        if self._cores == 1 and self._report is None:
+            for place in range(len(stage.members)):
+                self._train(stage, place, Share(1, 1))
+        else:
+            self._run_in_threads(stage, progress)
+        self._done += progress
+
+    def _run_in_threads(self, stage: Stage, progress: float) -> None:
+        count = len(stage.members)
+        workers = min(count, self._cores)
         with threads.started_pool(max(1, workers)) as pool:
             try:
                 shares = (Share(each, workers) for each in share_cores(self._cores, count))
@@ -95,7 +104,6 @@ class Scheduler:
                 for fit in list(self._running.values()):
                     fit.cancel()
                 raise
-        self._done += progress
 
     def close(self) -> None:
         self._tell(1.0)
