@@ -97,7 +97,7 @@ def refuse_other_mark(table: Table, name: str, mark: str) -> None:
 def _remedy(table: Table) -> str:
     if not table.source:
         return "convert the column to numbers first"
-    return "name the decimal mark with --decimal, or in Python with ReadOptions(decimal=...)"
+    return "say which the file has with --decimal, or in Python with ReadOptions(decimal=...)"
 
 
 def _evidence(table: Table, name: str) -> tuple[str, NDArray[np.bool_]]:
