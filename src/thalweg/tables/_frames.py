@@ -95,6 +95,10 @@ def as_floats(series: pl.Series) -> NDArray[np.float64]:
     return np.asarray(ticks * {"D": 86_400e6, "ms": 1e3}.get(unit, 1) / 1e6)
 
 
+def without_infinities(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
+
+
 def gather(series: pl.Series, rows: ArrayLike) -> pl.Series:
     return series.gather(pl.Series(np.asarray(rows, dtype=np.uint32)))
 
@@ -153,7 +157,7 @@ def series_from_objects(cells: list[Any]) -> pl.Series:
         return pl.Series(values=cells, dtype=pl.String)
     cells = [None if _is_absent(cell) else cell for cell in cells]
     types = set(map(type, cells)) - {type(None)}
-    if not types:
+    if types <= {str}:
         return pl.Series(values=cells, dtype=pl.String)
     if types <= {bool, np.bool_}:
         return pl.Series(values=[cell if cell is None else bool(cell) for cell in cells], dtype=pl.Boolean)

@@ -14,9 +14,8 @@ _MOST_NOTICES = 10
 
 def numbered(table: Table, number: int) -> Table:
     """The table, such that its rows still name their file among those of others."""
-    return replace(
-        table, lines=table.lines + number * LINES_A_FILE, origins={number: (table.source, table.line_word)}
-    )
+    origins = {number: (table.source, table.line_word)}
+    return replace(table, lines=table.lines + number * LINES_A_FILE, origins=origins)
 
 
 def join(tables: Sequence[Table]) -> Table:

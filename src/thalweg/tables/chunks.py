@@ -15,17 +15,9 @@ from urllib.parse import unquote
 import polars as pl
 from numpy.typing import NDArray
 
-from thalweg.tables._formats import typed
+from thalweg.tables._formats import files, typed
 from thalweg.tables._formats.delimited import read_delimited
-from thalweg.tables._formats.files import (
-    STANDARD_INPUT,
-    FilePath,
-    as_text,
-    is_packed,
-    open_bytes,
-    source_name,
-    suffix_of,
-)
+from thalweg.tables._formats.files import STANDARD_INPUT, FilePath, is_packed, source_name, suffix_of
 from thalweg.tables._options import GUESS, ReadOptions
 from thalweg.tables.idx import parse_idx, starts_as_idx
 from thalweg.tables.table import Table, quoted, with_notices
@@ -152,26 +144,24 @@ class Partition:
 
     @classmethod
     def _in_folder(cls, folder: Path, options: ReadOptions) -> list[Partition]:
-        files, seen = [], set()
+        found, seen = [], set()
         for parent, folders, names in os.walk(folder, followlinks=True):
             is_new = (real := os.path.realpath(parent)) not in seen
             seen.add(real)
             folders[:] = sorted(name for name in folders if is_new and _is_visible(name))
-            files += [Path(parent, name) for name in names if is_new and _is_visible(name)]
-        files.sort(key=lambda file: file.parts)  # Paths themselves ignore case on Windows only.
-        tables = [file for file in files if suffix_of(file) in _FOLDER_SUFFIXES]
+            found += [Path(parent, name) for name in names if is_new and _is_visible(name)]
+        found.sort(key=lambda file: file.parts)  # Paths themselves ignore case on Windows only.
+        tables = [file for file in found if suffix_of(file) in _FOLDER_SUFFIXES]
         if not tables:
             raise ValueError(f"The folder {folder} holds no file ending in {', '.join(_FOLDER_SUFFIXES)}")
-        notices: tuple[str, ...] = ()
-        if skipped := [str(file.relative_to(folder)) for file in sorted(set(files) - set(tables))]:
-            notices = (
-                f"Skipped {quoted(skipped)} in {folder}: only CSV, TSV, JSON Lines and Parquet are read.",
-            )
+        skipped = [str(file.relative_to(folder)) for file in sorted(set(found) - set(tables))]
+        notice = f"Skipped {quoted(skipped)} in {folder}: only CSV, TSV, JSON Lines and Parquet are read."
+        notices = (notice,) if skipped else ()
         return [cls(str(file), 0, 1, options, _keys(file.relative_to(folder)), notices) for file in tables]
 
     def _read(self) -> Iterator[Table | NDArray[Any]]:
         source, suffix = source_name(self.path), suffix_of(self.path)
-        with open_bytes(self.path) as file:
+        with files.open_bytes(self.path) as file:
             if not file.peek(1):
                 raise ValueError(f"{source} is empty")
             is_array = starts_as_idx(file.peek(4)) or suffix == ".npy"
@@ -181,15 +171,14 @@ class Partition:
                 def wanted(offset: int) -> int:
                     return min(offset * self.count // size, self.count - 1) - self.number
 
-                yield from read_delimited(
-                    as_text(file, source), source, suffix, self.options, BLOCK_BYTES, wanted
-                )
+                text = files.as_text(file, source)
+                yield from read_delimited(text, source, suffix, self.options, BLOCK_BYTES, wanted)
             elif self.number > 0:
                 return
             elif is_array:
                 yield _read_array(file.read(), source)
             elif suffix in _JSON_SUFFIXES:
-                yield typed.read_json_lines(as_text(file, source).read(), source)
+                yield typed.read_json_lines(files.as_text(file, source).read(), source)
             elif suffix in PARQUET_SUFFIXES:
                 yield typed.read_parquet(file.read(), source)
             else:

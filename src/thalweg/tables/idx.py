@@ -1,7 +1,5 @@
 """IDX files, the format in which MNIST is published."""
 
-from __future__ import annotations
-
 import math
 import struct
 from typing import Any

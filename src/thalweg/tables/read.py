@@ -1,7 +1,5 @@
 """Tables from files."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

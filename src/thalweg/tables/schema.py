@@ -15,6 +15,7 @@ from thalweg.tables._columns.base import Column, Ignored, Learning
 from thalweg.tables._columns.category import Category
 from thalweg.tables._columns.kinds import KINDS, from_record, learn_column, to_record
 from thalweg.tables._columns.number import Number
+from thalweg.tables._frames import without_infinities
 from thalweg.tables._limits import check_columns
 from thalweg.tables._options import GUESS, ReadOptions, is_day_first
 from thalweg.tables.table import Table, quoted
@@ -205,14 +206,13 @@ class Schema:
         codes = np.empty((len(table), category_count), dtype=np.int32, order="F")
         bags = np.empty((len(table), bag_count), dtype=object, order="F")
         if isinstance(table.cells, np.ndarray) and self._is_all_numbers:
-            return Encoded(_matrix_numbers(table, table.cells, names), codes, bags)
+            matrix = table.cells
+            if names != table.names:
+                matrix = matrix.take([table.positions[name] for name in names], axis=1)
+            return Encoded(without_infinities(np.asarray(matrix, np.float64)), codes, bags)
 
         numbers = np.empty((len(table), number_count), order="F")
-        slots: dict[str | None, Any] = {
-            "numbers": iter(numbers.T),
-            "codes": iter(codes.T),
-            "bags": iter(bags.T),
-        }
+        slots: Any = {"numbers": iter(numbers.T), "codes": iter(codes.T), "bags": iter(bags.T)}
         for column, name in zip(self.used, names, strict=True):
             for values in column.encode(table, name):
                 next(slots[column.fills])[:] = values
@@ -363,11 +363,3 @@ class Schema:
     @cached_property
     def _is_all_numbers(self) -> bool:
         return all(isinstance(column, Number) for column in self.used)
-
-
-def _matrix_numbers(table: Table, matrix: NDArray[Any], names: Sequence[str]) -> NDArray[np.float64]:
-    if names != table.names:
-        matrix = matrix.take([table.positions[name] for name in names], axis=1)
-    numbers = matrix.astype(np.float64, copy=False)
-    infinite = np.isinf(numbers)
-    return np.where(infinite, np.nan, numbers) if infinite.any() else numbers

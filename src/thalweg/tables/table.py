@@ -105,7 +105,7 @@ class Table:
     @cached_property
     def positions(self) -> dict[str, int]:
         """The position of each column, by its exact name."""
-        return dict(zip(self.names, range(len(self.names)), strict=True))
+        return {name: position for position, name in enumerate(self.names)}
 
     def find(self, name: str | int) -> str:
         """Find a column, whatever the case of its name and its spaces or underscores.
@@ -122,10 +122,9 @@ class Table:
         """
         if str(name) in self.positions:
             return str(name)
-        if not isinstance(name, str):
-            if isinstance(name, int | np.integer) and 0 <= name < len(self.names):
-                return self.names[name]
-            name = str(name)
+        if isinstance(name, int | np.integer) and 0 <= name < len(self.names):
+            return self.names[name]
+        name = str(name)
         wanted = loose_key(name)
         matches = self._names_by_key.get(wanted, [])
         if len(matches) == 1:
@@ -212,19 +211,11 @@ class Table:
         """
         selection = np.asarray(row_indices)
         rows = np.arange(len(self))[selection if selection.size else []]
-        if isinstance(self.cells, np.ndarray):
-            return replace(self, cells=self.cells[rows], lines=self.lines[rows])
-        return replace(
-            self, cells=[_frames.gather(series, rows) for series in self.cells], lines=self.lines[rows]
-        )
+        return self._with_rows(rows, lambda series: _frames.gather(series, rows))
 
     def between(self, start: int, end: int) -> Table:
         """A run of rows, which keep their line numbers. Nothing is copied."""
-        rows = slice(start, end)
-        cells = (
-            self.cells[rows] if isinstance(self.cells, np.ndarray) else [each[rows] for each in self.cells]
-        )
-        return replace(self, cells=cells, lines=self.lines[rows])
+        return self._with_rows(slice(start, end), lambda series: series[start:end])
 
     def without(self, names: Iterable[str]) -> Table:
         """Leave columns out.
@@ -293,6 +284,10 @@ class Table:
             return series_from_numpy(self.cells[:, position])
         return self.cells[position]
 
+    def _with_rows(self, rows: Any, of_series: Callable[[pl.Series], pl.Series]) -> Table:
+        cells = self.cells[rows] if isinstance(self.cells, np.ndarray) else list(map(of_series, self.cells))
+        return replace(self, cells=cells, lines=self.lines[rows])
+
     @cached_property
     def _names_by_key(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
@@ -311,7 +306,7 @@ def quoted(words: Sequence[str], most: int = 12) -> str:
     return listed if len(words) <= most else f"{listed} and {len(words) - most:,} more"
 
 
-def as_table(data: object) -> Table:
+def as_table(data: Any) -> Table:
     """Make a table of data in memory.
 
     Parameters
@@ -335,21 +330,17 @@ def as_table(data: object) -> Table:
     if isinstance(data, np.ndarray):
         return _from_array(data)
     if isinstance(data, pl.DataFrame):
-        return Table(
-            tuple(data.columns), list(map(_frames.in_utc, data.get_columns())), np.arange(data.height)
-        )
+        return Table(tuple(data.columns), [*map(_frames.in_utc, data)], np.arange(data.height))
     if nw.dependencies.is_pandas_dataframe(data):
         return _from_pandas(data)
     if isinstance(data, list | tuple):
         return _from_rows(data)
-    anything: Any = data
-    frame = nw.from_native(anything, pass_through=True)
-    if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        with _frames.any_time_zone():
+    frame = nw.from_native(data, pass_through=True)
+    with _frames.any_time_zone():
+        if isinstance(frame, nw.DataFrame | nw.LazyFrame):
             return as_table(frame.lazy().collect().to_polars())
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        with _frames.any_time_zone():
-            return as_table(pl.DataFrame(anything))
+        if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+            return as_table(pl.DataFrame(data))
     if hasattr(data, "__array__"):
         return _from_array(np.asarray(data))
     raise ValueError(f"expected a data frame, a dense 2-D array or a list of rows, not {type(data).__name__}")

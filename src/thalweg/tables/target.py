@@ -1,7 +1,5 @@
 """The column to be predicted: as values, as labels, and which of the two it is."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -318,9 +316,8 @@ def guess_task(table: Table, name: str) -> Literal["classes", "values"]:
 
 def _labels_or_none(table: Table, name: str) -> NDArray[Any]:
     labels, known = np.full(len(table), None), ~missing_targets(table, name)
-    labels[known] = read_labels(
-        replace(table.only([name]).take(known), whole_counts={name: table.counts(name)}), name
-    )
+    rows = replace(table.only([name]).take(known), whole_counts={name: table.counts(name)})
+    labels[known] = read_labels(rows, name)
     return labels
 
 

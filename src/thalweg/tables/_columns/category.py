@@ -50,9 +50,8 @@ class Category(Column):
     def learn(cls, table: Table, name: str, learning: Learning) -> Column:
         spellings = table.counts(name)
         # Tidying a million distinct cells would take seconds, and would hardly merge any.
-        if not learning.is_asked and len(spellings) > max(
-            _MANY_SPELLINGS, _DISTINCT_SHARE * spellings.total()
-        ):
+        are_distinct = len(spellings) > max(_MANY_SPELLINGS, _DISTINCT_SHARE * spellings.total())
+        if are_distinct and not learning.is_asked:
             return Ignored(name, reason="identifier")
         counts: Counter[str] = Counter()
         for cell, rows in spellings.items():
@@ -91,9 +90,8 @@ class Category(Column):
             return self._codes[level]
         if means_missing(level):
             return self._missing_code
-        return next(
-            (self._loose_codes[key] for key in _loose_keys(level) if key in self._loose_codes), UNSEEN
-        )
+        matches = (self._loose_codes[key] for key in _loose_keys(level) if key in self._loose_codes)
+        return next(matches, UNSEEN)
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -118,9 +116,7 @@ class Category(Column):
 def _loose_keys(level: str) -> list[str]:
     """The text as retyped, and the number as stored: without leading zeros, or in single precision."""
     amount = parse_amount(level) if level[-1:].isdigit() else None
-    if amount is None or amount.unit or amount.is_bound:
-        return [loose_key(level)]
-    value = next(iter(amount.readings.values()))
-    if abs(value) >= 2**53:
+    value = next(iter(amount.readings.values())) if amount else np.inf
+    if not amount or amount.unit or amount.is_bound or abs(value) >= 2**53:
         return [loose_key(level)]
     return [loose_key(level), str(np.float32(value) if value % 1 else int(value))]

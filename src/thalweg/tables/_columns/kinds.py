@@ -36,8 +36,7 @@ def learn_column(table: Table, name: str, kind: str | None, learning: Learning) 
 
 
 def to_record(column: Column) -> dict[str, Any]:
-    values = {field.name: getattr(column, field.name) for field in fields(column)}
-    return {"kind": column.kind, **msgspec.json.decode(msgspec.json.encode(values))}
+    return {"kind": column.kind, **msgspec.json.decode(msgspec.json.encode(column))}
 
 
 def from_record(record: dict[str, Any], version: int) -> Column:

@@ -12,7 +12,7 @@ from thalweg.tables._columns import base, written
 from thalweg.tables._columns.base import Column, Floats, Ignored, Learning
 from thalweg.tables._columns.identifiers import are_codes
 from thalweg.tables._columns.written import Written
-from thalweg.tables._frames import as_floats, is_numeric, is_text
+from thalweg.tables._frames import as_floats, is_numeric, is_text, without_infinities
 from thalweg.tables.table import Table
 
 
@@ -61,7 +61,7 @@ class Number(Column):
             bounds = text.where(each and each.is_bound for each in text.amounts)
             unread |= text.where(strays) | text.where(map(is_error, text.cells))
         missing = ~np.isfinite(values)
-        if not learning.is_asked and (reason := base.why_useless(np.where(missing, np.nan, values))):
+        if not learning.is_asked and (reason := base.why_useless(without_infinities(values))):
             return Ignored(name, reason=reason)
         learning.tell(table, name, {"the bound": bounds, "missing": unread})
         is_boolean = level_key(table.column(name)[int(missing.argmin())]) in BOOLEANS
@@ -88,9 +88,7 @@ class Number(Column):
         return base.extreme_rows(values, *map(text.where, [column._strays(text), *proofs]))
 
     def encode(self, table: Table, name: str) -> list[NDArray[Any]]:
-        values = self._values(table, name)
-        infinite = np.isinf(values)
-        return [np.where(infinite, np.nan, values) if infinite.any() else values]
+        return [without_infinities(self._values(table, name))]
 
     def export(self, cells: Any) -> list[Any]:
         return [cells.replace(cells.apply("Abs") >= np.inf, np.nan)]

@@ -32,12 +32,8 @@ _CELLS_JUDGED, _CHARACTERS_JUDGED = 300, 400
 _MOST_ROWS_A_TEXT, _MOST_PHRASES_AS_LEVELS = 10, 500
 _MOST_WORDS_OF_A_LEVEL = 25
 # The mean number of words from which cells are text, by what else they might be.
-_WORDS_OF_A_PHRASE, _WORDS_BEYOND_A_NAME, _WORDS_BEYOND_A_NUMBERED_LINE, _WORDS_BEYOND_AN_ADDRESS = (
-    2.5,
-    5,
-    9,
-    20,
-)
+_WORDS_OF_A_PHRASE, _WORDS_BEYOND_A_NAME = 2.5, 5
+_WORDS_BEYOND_A_NUMBERED_LINE, _WORDS_BEYOND_AN_ADDRESS = 9, 20
 
 
 @dataclass(frozen=True)

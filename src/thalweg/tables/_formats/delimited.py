@@ -14,7 +14,7 @@ import polars as pl
 
 from thalweg.tables._cells import parse_amount, tidy
 from thalweg.tables._formats.header import HEAD_ROWS, Row
-from thalweg.tables._formats.layout import Grid, Layout, decimal_mark_in
+from thalweg.tables._formats.layout import QUOTE_IT, Grid, Layout, decimal_mark_in, empty_table
 from thalweg.tables._limits import check_columns
 from thalweg.tables._options import ReadOptions
 from thalweg.tables.table import Table
@@ -85,10 +85,7 @@ class Dialect:
                 elif self.separator == "\t" or source is None:
                     yield Row(start + done, line.split(self.separator))
                 else:
-                    raise ValueError(
-                        f"{source}, line {start + done}: a quote is not closed; put a cell that holds a "
-                        'quote or a separator in quotes, and write each " inside it twice'
-                    )
+                    raise ValueError(f"{source}, line {start + done}: a quote is not closed; {QUOTE_IT}")
                 done += 1
 
     def grid(self, text: str, start: int, width: int, source: str) -> Grid:
@@ -226,9 +223,9 @@ def _arff(text: str, source: str, options: ReadOptions) -> tuple[Layout, list[bo
     attributes = _ATTRIBUTE.findall(text, 0, data.start()) if data else []
     if not data or not attributes or text.startswith("{", data.end()):
         raise ValueError(f"{source} must have @attribute lines, and @data in dense rows")
-    names = tuple("".join(attribute[:3]) for attribute in attributes)
-    empty = Table(names, [], np.empty(0, np.int64), source, "line", decimal_mark=".", options=options)
-    layout = Layout(empty, list(names), list(range(len(names))), text.count("\n", 0, data.end()) + 1)
+    names = ["".join(attribute[:3]) for attribute in attributes]
+    first_line = text.count("\n", 0, data.end()) + 1
+    layout = Layout(empty_table(names, source, options, "."), names, list(range(len(names))), first_line)
     return layout, [attribute[3] == "{" for attribute in attributes]
 
 

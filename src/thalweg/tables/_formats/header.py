@@ -15,8 +15,8 @@ from thalweg.tables._options import ReadOptions
 
 HEAD_ROWS = 100
 _COLUMNS_JUDGED = 30  # From each end.
-_UNIT = re.compile(r"[(\[].*[)\]]|-?|units?:?|.{1,12}(?<!\d\d)", re.IGNORECASE)
 _NO_UNIT = re.compile(r"[(\[].*[)\]]|-?|units?:?", re.IGNORECASE)
+_UNIT = re.compile(_NO_UNIT.pattern + r"|.{1,12}(?<!\d\d)", re.IGNORECASE)
 
 
 class Row(NamedTuple):

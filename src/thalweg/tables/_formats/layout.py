@@ -24,6 +24,7 @@ _TOTAL = re.compile(rf"(?:{_SUM}|(?P<mean>average|mean))\b:?(?P<more>.{{0,20}})"
 _NOTE = re.compile(
     r"(sources?|notes?|generated|exported|end of)\b.*[: ]|[*#©] ?\S+ |\(\d+ rows|[`=_~-]{3}", re.IGNORECASE
 )
+QUOTE_IT = 'put a cell that holds a quote or a separator in quotes, and write each " inside it twice'
 _FOOTER_ROWS = 15
 _SAMPLE_CELLS = 2000
 
@@ -82,17 +83,8 @@ class Layout:
             filled = 0 if cell else sum(bool(row.cell(position)) for row in body)
             if cell or 2 * filled > len(body) or (at is None and (filled or position < len(header) - 1)):
                 kept.append(position)
-        empty = Table(
-            tuple(names[position] for position in kept),
-            [],
-            np.empty(0, np.int64),
-            source,
-            "line",
-            has_names=at is not None,
-            decimal_mark=options.decimal or mark,
-            notices=tuple(notices),
-            options=options,
-        )
+        empty = empty_table([names[position] for position in kept], source, options, options.decimal or mark)
+        empty = replace(empty, has_names=at is not None, notices=tuple(notices))
         first_line = body[0].line if at is None else lines[lines.index(rows[data - 1].line) + 1]
         return cls(empty, header, kept, first_line)
 
@@ -138,14 +130,15 @@ class Layout:
         if (faulty := rows & ((grid.lengths < least) | (grid.lengths > most))).any():
             place, length = f"{self.empty.source}, line {grid.lines[faulty][0]}", grid.lengths[faulty][0]
             if length > most:
-                raise ValueError(
-                    f"{place}: {length} cells, where the table has {most}; put a cell that holds a quote or "
-                    'a separator in quotes, and write each " inside it twice'
-                )
+                raise ValueError(f"{place}: {length} cells, where the table has {most}; {QUOTE_IT}")
             raise ValueError(
                 f"{place}: {length} of {least} cells. The file may be cut short; if not, delete the row or "
                 "end it with a separator for each empty cell"
             )
+
+
+def empty_table(names: Sequence[str], source: str, options: ReadOptions, mark: str | None) -> Table:
+    return Table(tuple(names), [], np.empty(0, np.int64), source, "line", decimal_mark=mark, options=options)
 
 
 def decimal_mark_in(cells: Iterable[str], otherwise: str | None = None) -> str | None:

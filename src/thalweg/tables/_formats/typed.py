@@ -34,9 +34,8 @@ def read_parquet(file: str | bytes, source: str, start: int = 0, count: int | No
     index: list[Any] = []
     with contextlib.suppress(msgspec.DecodeError):
         index = msgspec.json.decode(stored.get("pandas", "{}"), type=_PandasMetadata).index_columns
-    return replace(
-        table, lines=table.lines + start, index=tuple(name for name in table.names if name in index)
-    )
+    names = tuple(name for name in table.names if name in index)
+    return replace(table, lines=table.lines + start, index=names)
 
 
 def read_json_lines(text: str, source: str) -> Table:

@@ -37,9 +37,8 @@ def read_workbook(content: bytes, source: str, options: ReadOptions) -> Table:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         is_ods = archive is not None and "content.xml" in archive.namelist()
         xlsx = archive if archive and _BOOK in archive.namelist() else None
-        sheets = {
-            name: _cells(book, name, xlsx, is_ods, source) for name in _candidates(book, source, options)
-        }
+        names = _candidates(book, source, options)
+        sheets = {name: _cells(book, name, xlsx, is_ods, source) for name in names}
     except (calamine.CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
         raise ValueError(f"{source} cannot be read as a workbook: {error}") from error
     name = _choose(sheets, options)
@@ -122,12 +121,10 @@ def _percent_cells(xlsx: zipfile.ZipFile, filled: list[tuple[bytes, ...]]) -> It
         if "%" in re.sub(r'"[^"]*"|\\.', "", each.get("formatCode", ""))
     }
     cell_styles = enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
-    if wanted := {
-        f's="{number}"'.encode() for number, each in cell_styles if each.get("numFmtId") in formats
-    }:
-        for letters, row, attributes in filled:
-            if not wanted.isdisjoint(attributes.split()):
-                yield int(row) - 1, _column_index(letters)
+    wanted = {f's="{number}"'.encode() for number, each in cell_styles if each.get("numFmtId") in formats}
+    for letters, row, attributes in filled if wanted else ():
+        if not wanted.isdisjoint(attributes.split()):
+            yield int(row) - 1, _column_index(letters)
 
 
 def _refuse_stray_cells(filled: list[tuple[bytes, ...]], source: str) -> None:
@@ -143,9 +140,8 @@ def _refuse_stray_cells(filled: list[tuple[bytes, ...]], source: str) -> None:
 
 def _part(xlsx: zipfile.ZipFile, name: str) -> str:
     """The name of a sheet's file in the archive."""
-    sheets = {
-        each.get("name"): each for each in ElementTree.fromstring(xlsx.read(_BOOK)).iterfind(".//{*}sheet")
-    }
+    book = ElementTree.fromstring(xlsx.read(_BOOK))
+    sheets = {each.get("name"): each for each in book.iterfind(".//{*}sheet")}
     link = {key.rpartition("}")[2]: value for key, value in sheets[name].items()}["id"]
     links = ElementTree.fromstring(xlsx.read("xl/_rels/workbook.xml.rels"))
     target = {each.get("Id"): each.get("Target", "") for each in links}[link]
