@@ -63,15 +63,19 @@ class Text(Column):
         return cls(name, int((_as_text(table, name) == "").sum()))
 
     def encode(self, table: Table, name: str) -> list[NDArray[Any]]:
-        return [np.asarray(_as_text(table, name).to_numpy(), object)]
+        return [_as_text(table, name)]
 
 
-def _as_text(table: Table, name: str) -> pl.Series:
+def _as_text(table: Table, name: str) -> NDArray[np.object_]:
     """A missing cell is the empty text, also where a frame has made NaN of a wholly empty column."""
     series = table.column(name)
     if table.is_nested(name):
         raise ValueError(f"column {name!r} of {table.title} holds {series.dtype} cells, where text belongs")
-    return (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String).fill_null("")
+    # Polars fills gaps on its thread pool, which hangs in a forked process.
+    cells = np.array([cell or "" for cell in series.cast(pl.String).to_list()], object)
+    if series.dtype.is_float():
+        cells[np.isnan(series.to_numpy())] = ""
+    return cells
 
 
 def _word_count(cell: str) -> float:
