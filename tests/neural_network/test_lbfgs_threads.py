@@ -8,8 +8,8 @@ from sklearn import neural_network
 from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from thalweg._base.blas import one_blas_thread
 from thalweg.neural_network import MLPClassifier
-from thalweg.neural_network.blas import one_blas_thread
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 SETTINGS = {"solver": "lbfgs", "max_iter": 8, "alpha": 0.1, "random_state": 0}

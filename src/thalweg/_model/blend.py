@@ -12,6 +12,7 @@ _MOST_VALUES = 600_000  # More would not move the few numbers fitted here.
 _PULL_TO_EQUAL, _PULL_TO_UNSHARPENED, _PULL_TO_SAME_SLOPE, _PULL_TO_NO_OFFSET = 1.0, 2.0, 10.0, 2.0
 """Priors, worth a few rows each, that keep a small table from deciding too much."""
 _MOST_LOG_SHARE, _MOST_LOG_SHARPNESS, _MOST_LOG_SLOPE, _MOST_OFFSET = 4.0, 2.5, 1.0, 10.0
+_FEW_CLASSES, _ROWS_FOR_A_CLASS = 12, 50
 
 
 class Held(NamedTuple):
@@ -80,7 +81,10 @@ def fit_blend(task: Task, constant: Array, held: Held) -> Blend:
     sizes = [designs, 1, outputs, outputs]
     pulls = np.repeat([_PULL_TO_EQUAL, _PULL_TO_UNSHARPENED, _PULL_TO_SAME_SLOPE, _PULL_TO_NO_OFFSET], sizes)
     widest = [_MOST_LOG_SHARE, _MOST_LOG_SHARPNESS, _MOST_LOG_SLOPE * (outputs > 1), _MOST_OFFSET]
-    limits = np.repeat(np.multiply(widest, [designs > 1, *[calibrates] * 3]), sizes)
+    # Two numbers for each of many thin classes would learn the held-out rows by heart.
+    is_thin = loss.sums_outputs and outputs > max(_FEW_CLASSES, len(sample.rows) / _ROWS_FOR_A_CLASS)
+    by_output = calibrates and not is_thin
+    limits = np.repeat(np.multiply(widest, [designs > 1, calibrates, by_output, by_output]), sizes)
 
     def unpack(point: Array) -> Blend:
         log_shares, log_sharpness, log_slopes, offset = np.split(point, np.cumsum(sizes[:-1]))

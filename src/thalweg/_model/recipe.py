@@ -26,6 +26,7 @@ _LEAST_EPOCHS, _FOLDS_FOR_ONE_ROUND = 4, 10
 _IMAGE_EFFORTS = {"fast": (0.25, 1), "standard": (1.0, 1), "best": (2.0, 4)}
 """The share of the usual epochs, and the rounds."""
 _MOST_FIRST_WEIGHTS, _LEAST_WIDTH = 2**20, 16
+_USUAL_OUTER_WEIGHTS = 2**18
 _NETWORK_SETTINGS = ("activation", "epochs", "learning_rate", "dropout", "label_smoothing")
 _SHAPE_SETTINGS = ("hidden", "width", "depth", "members", "batch_size")
 
@@ -133,6 +134,8 @@ def choose_recipe(settings: Settings, task: Task, size: Size, inputs: Inputs, is
         design = dataclasses.replace(portfolio.IMAGE, epochs=round(share * portfolio.IMAGE.epochs))
         return Recipe((_adapt(design, settings, task.loss, size),), 1, rounds, settings.members, 0, 0, 0)
     designs = [_for_forecasts(design) for design in effort.in_time] if is_in_time else list(effort.designs)
+    room = _room(_sized(designs[0], effort, size, inputs), inputs, task.outputs)
+    designs = designs[: max(1, round(room * len(designs)))]
     if size.evidence <= _MOST_ROWS_FOR_CAUTION and effort.trial_rows:
         designs.append(portfolio.CAUTIOUS)
     designs = [_adapt(_sized(design, effort, size, inputs), settings, task.loss, size) for design in designs]
@@ -149,7 +152,7 @@ def choose_recipe(settings: Settings, task: Task, size: Size, inputs: Inputs, is
         effort.most_designs,
         rounds,
         settings.members,
-        longest,
+        int(room * longest),
         effort.most_lengthened,
         effort.trial_rows,
     )
@@ -158,6 +161,12 @@ def choose_recipe(settings: Settings, task: Task, size: Size, inputs: Inputs, is
 def _for_forecasts(design: Design) -> Design:
     """Long schedules and exact values mostly learn what was peculiar to a time."""
     return dataclasses.replace(design, epochs=design.epochs // 2, statistics=False, most_levels=None)
+
+
+def _room(design: Design, inputs: TableInputs, outputs: int) -> float:
+    """The share of the usual trials to run, as thousands of columns or outputs make each member costly."""
+    outer_weights = inputs.features.direct * design.hidden[0] + design.hidden[-1] * outputs
+    return min(1.0, _USUAL_OUTER_WEIGHTS / outer_weights) ** 2
 
 
 def _sized(design: Design, effort: Effort, size: Size, inputs: TableInputs) -> Design:

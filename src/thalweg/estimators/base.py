@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_random_state
 
 from thalweg._base import checks
+from thalweg._base.blas import one_blas_thread
 from thalweg._base.checks import Array
 from thalweg._base.notices import warn_of_data
 from thalweg._engine.data import is_sparse
@@ -189,17 +190,18 @@ class Estimator(Insight):
         return settings, checks.seed(seed)
 
     def _train(self, backend: Backend, settings: Settings, seed: int, validation: Dataset | None) -> Self:
-        if self._goes_on:
-            update = Update(prepare_new_rows(self.model_, backend, settings, seed, validation), seed)
-            warn_of_data(update.rows.suspicions)
-            failure = self._run(update)
-            return self._adopt(update.finish(), failure)
-        problem = prepare(backend, settings, seed, self._classifies, validation)
-        warn_of_data(problem.suspicions)
-        with backend.feeding(problem) as feeder:
-            ensemble = Ensemble(problem, feeder)
-            failure = self._run(ensemble)
-        return self._adopt(ensemble.finish(), failure)
+        with one_blas_thread():
+            if self._goes_on:
+                update = Update(prepare_new_rows(self.model_, backend, settings, seed, validation), seed)
+                warn_of_data(update.rows.suspicions)
+                failure = self._run(update)
+                return self._adopt(update.finish(), failure)
+            problem = prepare(backend, settings, seed, self._classifies, validation)
+            warn_of_data(problem.suspicions)
+            with backend.feeding(problem) as feeder:
+                ensemble = Ensemble(problem, feeder)
+                failure = self._run(ensemble)
+            return self._adopt(ensemble.finish(), failure)
 
     @property
     def _goes_on(self) -> bool:

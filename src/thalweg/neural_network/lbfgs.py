@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from thalweg._base.blas import one_blas_thread
 from thalweg._base.checks import FLOAT64, Array
 from thalweg._engine.data import Examples, all_finite
 from thalweg._engine.measure import GradientMeter
 from thalweg._training.parameters import LiveArrays
 from thalweg.losses import Loss
-from thalweg.neural_network.blas import one_blas_thread
 from thalweg.neural_network.layers import Layers
 from thalweg.neural_network.objective import NonFiniteError, for_meter, reported_share
 from thalweg.neural_network.settings import Settings
