@@ -32,6 +32,31 @@ def _take(chunks: collections.deque[slice]) -> slice | None:
         return None
 
 
+def in_chunks(
+    rows: int, most: int, products: int, n_jobs: int | None, run: Callable[[slice], object]
+) -> None:
+    """Run chunks of at most so many rows, on as many threads as their `products` a row keep busy."""
+    useful = max(1, rows * products // _PRODUCTS_PER_THREAD)
+    threads = min(useful, thread_count(n_jobs, useful))
+    size = min(most, -(-rows // threads))
+    chunks = collections.deque(slice(start, min(start + size, rows)) for start in range(0, rows, size))
+
+    def work() -> None:
+        try:
+            while (chunk := _take(chunks)) is not None:
+                run(chunk)
+        finally:
+            chunks.clear()  # After an error or Ctrl-C, the other threads stop too.
+
+    if threads == 1:
+        return work()
+    with ThreadPoolExecutor(threads, "thalweg") as pool:
+        helpers = [pool.submit(work) for _ in range(threads - 1)]
+        work()
+        for helper in helpers:
+            helper.result()
+
+
 class Predictor:
     """Runs a network from its live parameters. Any number of threads may call it at once."""
 
@@ -82,26 +107,9 @@ class Predictor:
 
     def _in_chunks(self, x: Rows, n_jobs: int | None, run: Callable[[slice], float | None]) -> float:
         """The sum of what `run` gives for each chunk. It gives None if a value is not finite."""
-        useful = max(1, len(x) * self._architecture.products // _PRODUCTS_PER_THREAD)
-        threads = min(useful, thread_count(n_jobs, useful))
-        size = min(self._rows_per_call, -(-len(x) // threads))
-        chunks = collections.deque(
-            slice(start, min(start + size, len(x))) for start in range(0, len(x), size)
-        )
         results: list[float | None] = []
-
-        def work() -> None:
-            try:
-                while (chunk := _take(chunks)) is not None:
-                    results.append(run(chunk))
-            finally:
-                chunks.clear()  # After an error or Ctrl-C, the other threads stop too.
-
-        with ThreadPoolExecutor(threads, "thalweg") as pool:
-            helpers = [pool.submit(work) for _ in range(threads - 1)]
-            work()
-            for helper in helpers:
-                helper.result()
+        products = self._architecture.products
+        in_chunks(len(x), self._rows_per_call, products, n_jobs, lambda rows: results.append(run(rows)))
         sums = [result for result in results if result is not None]
         if len(sums) < len(results):
             self._raise_not_finite(x)

@@ -40,6 +40,10 @@ class Network:
         return self.read_columns.tobytes()
 
     @functools.cached_property
+    def _reads_first(self) -> bool:
+        return np.array_equal(self.read_columns, np.arange(self.architecture.inputs))
+
+    @functools.cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.architecture, self.state.parameters, "identity")
 
@@ -53,7 +57,7 @@ class Network:
         return dataclasses.replace(self, state=state, weight=weight)
 
     def features(self, x: Array) -> Array:
-        return columns_of(x, self.columns) if self.columns is not None else x[:, : self.architecture.inputs]
+        return x[:, : self.architecture.inputs] if self._reads_first else columns_of(x, self.columns)
 
     def fits(self, width: int, outputs: int) -> bool:
         """Whether, as read from a file, it can run on rows of this width."""
@@ -85,7 +89,7 @@ class Committee:
         return np.array([network.weight for network in self.networks])
 
     def raw(self, x: Array, loss: Loss, n_jobs: int | None) -> Array:
-        raw, members = np.tile(self.offset, (len(x), 1)), []
+        raw, members = np.full((len(x), len(self.offset)), self.offset, float), []
         columns, features = None, None
         for network in self.networks:
             if (

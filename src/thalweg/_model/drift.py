@@ -8,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from thalweg._base.checks import Array
+from thalweg._base.checks import FLOAT64, Array, for_kernel
+from thalweg._kernels.features import kernels, strided
 from thalweg.tables._cells import means_missing
 from thalweg.tables.schema import Encoded, Schema
 
@@ -84,7 +85,10 @@ class Expectations:
 
     def _oddities(self, encoded: Encoded) -> Iterator[tuple[int, int, str]]:
         numbers, rows = encoded.numbers, len(encoded.numbers)
-        outside = ((numbers < self.usual[0]) | (numbers > self.usual[1])).sum(axis=0)
+        columns = numbers.shape[1]
+        outside, gaps = counts = np.zeros((2, columns), np.int64)
+        usual = for_kernel(self.usual.reshape(2, columns), FLOAT64)
+        kernels().count_unusual(*strided(numbers, FLOAT64, columns), rows, columns, usual, counts)
         for place in np.flatnonzero(2 * outside >= max(1, rows)).tolist():
             values, (least, most) = numbers[:, place], self.possible[:, place]
             is_far = 2 * np.sum((values < least) | (values > most)) >= rows
@@ -101,11 +105,7 @@ class Expectations:
                 )
         if rows < 2:
             return
-        empty = np.r_[
-            np.isnan(numbers).sum(axis=0),
-            (encoded.codes == self.empty_codes).sum(axis=0),
-            _empty_bags(encoded),
-        ]
+        empty = np.r_[gaps, (encoded.codes == self.empty_codes).sum(axis=0), _empty_bags(encoded)]
         for place in np.flatnonzero(empty >= _LEAST_SHARE * rows).tolist():
             if _is_surprising(empty[place], rows, self.empty_shares[place]):
                 yield place, empty[place], "is empty, unlike in training."

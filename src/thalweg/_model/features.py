@@ -6,16 +6,15 @@ from typing import Self
 
 import numpy as np
 
-from thalweg._base.checks import Array
+from thalweg._base.checks import FLOAT32, FLOAT64, Array, for_kernel
+from thalweg._kernels.features import BREAKS, Scales, kernels, strided
+from thalweg._kernels.features import FAR as FAR
+from thalweg._kernels.features import SOFT_LIMIT as SOFT_LIMIT
+from thalweg._kernels.features import STRAIGHT_LIMIT as STRAIGHT_LIMIT
 
 MOST_ONE_HOT_LEVELS = 12
 _SAMPLE_ROWS = 50_000  # Quantiles gain nothing from more.
-_BREAKS = 33
 _RANK_SHARE = 0.7
-SOFT_LIMIT = 3.0
-STRAIGHT_LIMIT = 6.0
-FAR = 1e9  # Beyond this the soft limit is flat, and squares might overflow.
-_VALUES_AT_ONCE, _LEAST_ROWS_AT_ONCE = 2**16, 64
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -54,15 +53,15 @@ class Features:
             spreads.append(high - low or values[-1] / 2 - values[0] / 2 or 1.0)
             if np.count_nonzero(np.diff(values)) > 1:
                 curved.append(index)
-                breaks.append(values[np.linspace(0, len(values) - 1, _BREAKS).round().astype(int)])
+                breaks.append(values[np.linspace(0, len(values) - 1, BREAKS).round().astype(int)])
                 places.append(_places(values, breaks[-1]))
         return cls(
             np.array(medians, float),
             np.array(spreads, float),
             np.array(flagged, np.int64),
             np.array(curved, np.int64),
-            np.array(breaks, float).reshape(-1, _BREAKS),
-            np.array(places, float).reshape(-1, _BREAKS),
+            np.array(breaks, float).reshape(-1, BREAKS),
+            np.array(places, float).reshape(-1, BREAKS),
             np.array(level_counts, np.int64),
         )
 
@@ -106,51 +105,52 @@ class Features:
         indices = np.r_[self.flagged, self.curved, self.straight]
         if not (
             self.medians.shape == self.spreads.shape == (numbers,)
-            and self.breaks.shape == self.places.shape == (len(self.curved), _BREAKS)
+            and self.breaks.shape == self.places.shape == (len(self.curved), BREAKS)
             and self.level_counts.shape == (len(level_counts),)
+            and indices.ndim == 1
             and indices.dtype == self.level_counts.dtype == np.int64
             and ((indices >= 0) & (indices < numbers)).all()
             and ((self.level_counts > 0) & (self.level_counts <= level_counts)).all()
         ):
             raise ValueError("the column statistics do not fit the columns")
 
-    def transform(self, numbers: Array, codes: Array) -> Array:
-        x = np.empty((len(numbers), self.width), np.float32)
-        size = max(_LEAST_ROWS_AT_ONCE, _VALUES_AT_ONCE // self.width)
-        for start in range(0, len(x), size):
-            rows = slice(start, start + size)
-            x[rows] = self._by_column(numbers[rows].T, codes[rows].T).T
+    def transform(self, numbers: Array, codes: Array, spare: int = 0) -> Array:
+        """The rows' features, and then `spare` columns for the caller to fill."""
+        x = np.empty((len(numbers), self.width + spare), FLOAT32)
+        kernels().make_features(
+            self.scales,
+            *strided(numbers, FLOAT64, len(self.medians)),
+            *strided(codes, np.int32, len(self.level_counts)),
+            min(len(numbers), len(codes)),
+            x,
+            x.shape[1],
+        )
         return x
 
-    def _by_column(self, numbers: Array, codes: Array) -> Array:
-        """Each array here has a row for each column, as encoded tables lie in memory."""
-        x = np.zeros((self.width, numbers.shape[1]), np.float32)
-        missing, medians = np.isnan(numbers), self.medians[:, None]
-        numbers = np.where(missing, medians, numbers)
-        with np.errstate(over="ignore"):
-            scaled = np.clip((numbers - medians) / self.spreads[:, None], -FAR, FAR).astype(np.float32)
-        categories, levels = self.one_hot
-        direct = [
-            scaled / np.sqrt(1 + np.square(scaled / SOFT_LIMIT)),
-            missing[self.flagged],
-            codes[categories] == levels[:, None],
-        ]
-        np.concatenate(direct, out=x[: sum(map(len, direct))])
-        codes_start, straight_start = self.direct + len(self.curved), self.width - len(self.straight)
-        x[self.direct : codes_start] = self._positions(numbers[self.curved])
-        many = codes[self.embedded]
-        x[codes_start:straight_start] = np.where(many < self.level_counts[self.embedded, None], many, 0)
-        x[straight_start:] = scaled[self.straight].clip(-STRAIGHT_LIMIT, STRAIGHT_LIMIT)
-        return x
+    @functools.cached_property
+    def scales(self) -> Scales:
+        categories, codes = self.one_hot
+        reals = {name: getattr(self, name) for name in ("medians", "spreads", "breaks", "places")}
+        wholes = {
+            name: getattr(self, name)
+            for name in ("flagged", "curved", "embedded", "level_counts", "straight")
+        }
+        wholes |= {"level_categories": categories, "level_codes": codes}
+        return Scales(
+            numbers=len(self.medians),
+            flags=len(self.flagged),
+            levels=len(codes),
+            direct=self.direct,
+            curves=len(self.curved),
+            vectors=len(self.embedded),
+            lines=len(self.straight),
+            **{name: for_kernel(array, FLOAT64) for name, array in reals.items()},
+            **{name: for_kernel(array, np.dtype(np.int64)) for name, array in wholes.items()},
+        )
 
-    def _positions(self, values: Array) -> Array:
-        """`np.interp` for every column at once. Counting breaks beats a search's random branches."""
-        piece = (values[:, None] >= self.breaks[:, 1:-1, None]).view(np.uint8).sum(axis=1, dtype=np.uint8)
-        start = piece + _BREAKS * np.arange(len(values))[:, None]
-        low, high, place = self.breaks.take(start), self.breaks.take(start + 1), self.places.take(start)
-        with np.errstate(all="ignore"):
-            share = np.fmin(np.fmax((values - low) / (high - low), 0), 1)  # These also settle 0/0.
-        return np.asarray(place + share * (self.places.take(start + 1) - place))
+    def __getstate__(self) -> dict[str, Array]:
+        """Without `scales`, whose addresses mean nothing to a copy."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
 
 def _sorted_sample(values: Array, rng: np.random.Generator) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._engine.predictor import Predictor
+from thalweg._engine.predictor import Predictor, in_chunks
 from thalweg._format import container, records
 from thalweg._model.committee import Committee, Network
 from thalweg._model.drift import Expectations
@@ -22,6 +22,7 @@ from thalweg._training.history import History
 from thalweg.tables.schema import Encoded
 
 _VALUES_A_RUN = 2**21
+_LEAST_ROWS_A_RUN, _MOST_ROWS_A_RUN = 16, 8192  # A longer run would leave the cache between its steps.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -91,15 +92,24 @@ class Model:
 
     def map_raw(self, finish: Callable[[Array], Array], encoded: Encoded, n_jobs: int | None) -> Array:
         """`finish` of the raw outputs, a run of rows at a time, so that memory follows the result alone."""
-        size, rows = max(16, _VALUES_A_RUN // (self.inputs.width + self.task.outputs)), len(encoded.numbers)
+        rows, values = len(encoded.numbers), self.inputs.width + self.task.outputs
+        size = min(max(_LEAST_ROWS_A_RUN, _VALUES_A_RUN // values), _MOST_ROWS_A_RUN)
         if rows <= size:
             return finish(self._raw_of_run(encoded, n_jobs))
-        result = None
-        for start in range(0, rows, size):
-            run = finish(self._raw_of_run(take_encoded(encoded, slice(start, start + size)), n_jobs))
-            result = np.empty((rows, *run.shape[1:]), run.dtype) if result is None else result
-            result[start : start + size] = run
-        return np.asarray(result)
+
+        def finished(run: slice) -> Array:
+            return finish(self._raw_of_run(take_encoded(encoded, run), 1))
+
+        first = finished(slice(1))  # It shows the result's type and shape.
+        result = np.empty((rows, *first.shape[1:]), first.dtype)
+
+        def fill(run: slice) -> None:
+            result[run] = finished(run)
+
+        in_chunks(
+            rows, size, sum(each.architecture.products for each in self.committee.networks), n_jobs, fill
+        )
+        return result
 
     def surprises(self, encoded: Encoded) -> Iterator[tuple[str, str]]:
         """Each column of these rows that is unlike training, and a sentence on it."""

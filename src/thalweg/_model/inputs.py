@@ -11,15 +11,15 @@ import numpy as np
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._format import records
+from thalweg._kernels.features import FINGERPRINT_STEPS as FINGERPRINT_STEPS
+from thalweg._kernels.features import MOST_FINGERPRINT_STEPS as MOST_FINGERPRINT_STEPS
+from thalweg._kernels.features import kernels, strided
 from thalweg._model.bags import bag_prints
 from thalweg._model.features import Features
 from thalweg._model.statistics import Statistics
 from thalweg._model.terms import Terms
 from thalweg.tables.schema import Encoded, Schema
 from thalweg.tables.table import as_table
-
-FINGERPRINT_STEPS, MOST_FINGERPRINT_STEPS = 1e5, 2**26
-"""A number enters a row's fingerprint in whole steps, of which its spread has this many."""
 
 
 def take_encoded(encoded: Encoded, rows: Array | slice) -> Encoded:
@@ -43,7 +43,7 @@ class TableInputs:
     statistics: Statistics | None = None
     terms: Terms | None = None
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         return self.features.width + self.terms_width + (self.statistics.width if self.statistics else 0)
 
@@ -57,24 +57,22 @@ class TableInputs:
     transform = encode
 
     def features_of(self, encoded: Encoded) -> Array:
-        x = self.features.transform(encoded.numbers, encoded.codes)
-        learned = [self.terms.transform(encoded.bags)] if self.terms else []
-        learned += [self.statistics.transform(encoded)] if self.statistics else []
-        return np.hstack([x, *learned]) if learned else x
+        start, end = self.features.width, self.features.width + self.terms_width
+        x = self.features.transform(encoded.numbers, encoded.codes, spare=self.width - start)
+        if self.terms:
+            x[:, start:end] = self.terms.transform(encoded.bags)
+        if self.statistics:
+            x[:, end:] = self.statistics.transform(encoded)
+        return x
 
     def fingerprints(self, encoded: Encoded) -> Array:
         """A whole number for each row, which is the same for its copies and almost surely for no other."""
         prints, features = np.zeros(len(encoded.numbers), np.int64), self.features
-        multipliers = iter(self.fingerprint_multipliers)
-        for numbers, median, spread in zip(
-            encoded.numbers.T, features.medians, features.spreads, strict=True
-        ):
-            with np.errstate(over="ignore"):
-                steps = np.round((numbers - median) / spread * FINGERPRINT_STEPS)
-            steps = np.nan_to_num(
-                steps.clip(-MOST_FINGERPRINT_STEPS, MOST_FINGERPRINT_STEPS), nan=MOST_FINGERPRINT_STEPS + 1
-            )
-            prints += steps.astype(np.int64) * next(multipliers)
+        numbers = strided(encoded.numbers, checks.FLOAT64, len(features.medians))
+        kernels().add_fingerprints(
+            features.scales, *numbers, len(prints), self.fingerprint_multipliers, prints
+        )
+        multipliers = iter(self.fingerprint_multipliers[len(features.medians) :])
         for codes in encoded.codes.T:
             prints += codes.astype(np.int64) * next(multipliers)
         for cells in encoded.bags.T:

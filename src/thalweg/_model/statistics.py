@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from thalweg._base.checks import Array
+from thalweg._base.checks import FLOAT64, Array, for_kernel
+from thalweg._kernels.features import kernels
 from thalweg._model.features import MOST_ONE_HOT_LEVELS
 from thalweg._model.folds import Ties
 from thalweg.tables.schema import Encoded
@@ -25,12 +26,28 @@ _MOST_FACTORS, _MOST_FACTORS_PAIRED, _MOST_FEATURES = 200, 12, 96
 _LEVELS_OF_AN_ID = 50
 _LEAST_CELLS_A_PAIR = 100  # Networks learn smaller grids by themselves.
 _MOST_ENTRIES = 2**21
+_INT64 = np.dtype(np.int64)
 
 
 def place_in(known: Array, values: Array) -> Array:
     """Each value's position among the sorted `known` ones, counted from 1, or 0 if it is not there."""
-    place = np.minimum(np.searchsorted(known, values), len(known) - 1)
-    return np.where(known[place] == values, place + 1, 0)
+    are_floats = "f" in (known.dtype.kind, values.dtype.kind)
+    known, values = (for_kernel(each, FLOAT64 if are_floats else _INT64) for each in (known, values))
+    places = np.zeros(values.shape, np.int64)
+    if known.size:
+        kernels().find_places(known, known.size, values, values.size, are_floats, places)
+    return places
+
+
+def _distinct(values: Array) -> Array:
+    """`np.unique` hashes whole numbers, which takes many times as long as sorting them."""
+    ordered = np.sort(values)
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
+
+
+def _renumbered(values: Array) -> Array:
+    """Each value's rank among the distinct ones, counted from 0."""
+    return place_in(_distinct(values), values) - 1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -99,7 +116,7 @@ class Statistics:
 
 
 def _look_up(table: Array, entries: Array) -> Array:
-    return table[entries.T].reshape(entries.shape[1], len(entries) * table.shape[1])
+    return table.take(entries.T, axis=0).reshape(entries.shape[1], len(entries) * table.shape[1])
 
 
 class StatisticsLearner:
@@ -126,11 +143,17 @@ class StatisticsLearner:
     def cross_fitted(self, rows: Array, ties: Ties) -> Array:
         """Features of every row, learned from `rows` alone. Those are left out of their own, by parts."""
         sums = self._sums(rows)
-        features = _look_up(_table(sums), self._entries)
-        part_of_row = np.unique(ties.units[rows], return_inverse=True)[1] % _PARTS
+        table = _table(sums)
+        features = _look_up(table, self._entries)
+        part_of_row = _renumbered(ties.units[rows]) % _PARTS
         for part in range(_PARTS):
             own = rows[part_of_row == part]
-            features[own] = _look_up(_table(sums - self._sums(own)), self._entries[:, own])
+            entries = self._entries[:, own]
+            is_met = np.zeros(self._size, bool)  # Pairs of IDs have far more entries than one part meets.
+            is_met[entries] = True
+            met = np.flatnonzero(is_met)
+            table[met] = _table(sums[met] - self._sums(own)[met])
+            features[own] = _look_up(table, entries)
         return features
 
     def _sums(self, rows: Array) -> Array:
@@ -148,10 +171,11 @@ def _table(sums: Array) -> Array:
 
 
 def _means_of_others(codes: Array, signal: Array) -> Array:
-    """For each row, the shrunken mean signal of the other rows that have its code."""
-    codes = np.unique(codes, return_inverse=True)[1]
+    """For each row, the shrunken mean signal of the other rows that have its code. Codes are small."""
     sums = np.column_stack([np.bincount(codes, column) for column in signal.T])
-    return np.asarray((sums[codes] - signal) / (np.bincount(codes)[codes, None] - 1 + _PRIOR_ROWS))
+    return np.asarray(
+        (sums.take(codes, axis=0) - signal) / (np.bincount(codes) + (_PRIOR_ROWS - 1))[codes, None]
+    )
 
 
 def _evidence(codes: Array, residuals: Array) -> float:
@@ -187,16 +211,19 @@ def _choose_keys(encoded: Encoded, signal: Array, rows: Array, barred: set[int |
         if factor.values is not None:  # Only what a smooth curve would miss counts.
             values = np.nan_to_num(encoded.numbers[rows, factor.index], nan=np.inf)
             edges = np.quantile(factor.values, np.linspace(0, 1, _SMOOTH_BINS + 1)[1:-1])
-            ranks = np.searchsorted(np.sort(values), values)[:, None] / len(values)
-            residuals = _residuals(signal, _means_of_others(np.searchsorted(edges, values), signal), ranks)
+            distinct = _distinct(values)
+            place = place_in(distinct, values) - 1
+            counts, bins = np.bincount(place), np.searchsorted(edges, distinct)[place]
+            ranks = (np.cumsum(counts) - counts)[place, None] / len(values)
+            residuals = _residuals(signal, _means_of_others(bins, signal), ranks)
         evidence[index,] = _evidence(codes[index], residuals)
     strongest = sorted(range(len(factors)), key=lambda index: -_evidence(codes[index], signal))
+    levels = [np.count_nonzero(np.bincount(each)) for each in codes]
     for first, second in itertools.combinations(sorted(strongest[:_MOST_FACTORS_PAIRED]), 2):
-        cells = codes[first] * factors[second].size + codes[second]
-        count = len(np.unique(cells))
-        if count >= max(
-            _LEAST_CELLS_A_PAIR, 1.1 * max(len(np.unique(codes[each])) for each in (first, second))
-        ):
+        if levels[first] * levels[second] < _LEAST_CELLS_A_PAIR:
+            continue
+        cells = _renumbered(codes[first] * factors[second].size + codes[second])
+        if cells.max() + 1 >= max(_LEAST_CELLS_A_PAIR, 1.1 * max(levels[first], levels[second])):
             evidence[first, second] = _evidence(cells, _residuals(signal, means[first], means[second]))
     # How common an ID is, or a pair of them, often tells something even where its mean target does not.
     identifiers = {
@@ -208,7 +235,7 @@ def _choose_keys(encoded: Encoded, signal: Array, rows: Array, barred: set[int |
     used = sorted({index for key in chosen for index in key})
     pairs, entries = [], 0
     for first, second in (key for key in chosen if len(key) == 2):
-        cells = np.unique(every[first] * factors[second].size + every[second])
+        cells = _distinct(every[first] * factors[second].size + every[second])
         if (entries := entries + len(cells)) <= _MOST_ENTRIES:
             pairs.append(Pair(used.index(first), used.index(second), cells))
     return Keys(

@@ -1,5 +1,6 @@
 """The shape of the layer in front of a table's network: scales, curves and vectors for categories."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,8 +65,15 @@ class Embedding:
 
     def basis(self) -> Array:
         """The height of each ramp (column) at each knot (row), less its mean."""
-        positions = np.linspace(0, 1, self.knots)[:, None]
-        ramps = np.hstack(
-            [height * np.clip(positions * count - np.arange(count), 0, 1) for count, height in self.ramps]
-        )
-        return np.asarray(ramps - ramps.mean(axis=0))
+        return _basis(self.knots, self.ramps)
+
+
+@functools.lru_cache(16)  # Each member lays several workspaces out, and members share a few designs.
+def _basis(knots: int, ramps: tuple[tuple[int, float], ...]) -> Array:
+    positions = np.linspace(0, 1, knots)[:, None]
+    heights = np.hstack(
+        [height * np.clip(positions * count - np.arange(count), 0, 1) for count, height in ramps]
+    )
+    heights -= heights.mean(axis=0)
+    heights.flags.writeable = False
+    return heights
