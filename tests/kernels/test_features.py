@@ -119,6 +119,8 @@ def test_a_trend_goes_on_for_one_more_range(layout):
     assert_array_equal(within.numbers, np.c_[np.full(6, 9), [0, 0, 1, np.nan, 2, 2]])
     assert beyond.tolist() == [[-2, -4], [-1, -2], [0, 0], [0, 0], [10, 20], [20, 40]]
     assert numbers[0, 1] == -5
+    with pytest.raises(ValueError, match="does not fit"):
+        dataclasses.replace(trend, slopes=trend.slopes[:1])
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)

@@ -8,9 +8,6 @@ import numpy as np
 
 from thalweg._base.checks import FLOAT32, FLOAT64, Array, for_kernel
 from thalweg._kernels.features import BREAKS, Scales, kernels, strided
-from thalweg._kernels.features import FAR as FAR
-from thalweg._kernels.features import SOFT_LIMIT as SOFT_LIMIT
-from thalweg._kernels.features import STRAIGHT_LIMIT as STRAIGHT_LIMIT
 
 MOST_ONE_HOT_LEVELS = 12
 _SAMPLE_ROWS = 50_000  # Quantiles gain nothing from more.

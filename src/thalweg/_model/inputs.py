@@ -11,8 +11,6 @@ import numpy as np
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._format import records
-from thalweg._kernels.features import FINGERPRINT_STEPS as FINGERPRINT_STEPS
-from thalweg._kernels.features import MOST_FINGERPRINT_STEPS as MOST_FINGERPRINT_STEPS
 from thalweg._kernels.features import kernels, strided
 from thalweg._model.bags import bag_prints
 from thalweg._model.features import Features

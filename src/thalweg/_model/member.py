@@ -12,6 +12,7 @@ from thalweg._engine.architecture import Architecture
 from thalweg._engine.layers.embedding import Embedding
 from thalweg._engine.predictor import Predictor
 from thalweg._engine.state import State
+from thalweg._kernels.features import kernels, strided
 from thalweg._model.design import Design
 from thalweg._model.inputs import Inputs, TableInputs
 from thalweg._model.monotonic import Bounds, reflect
@@ -91,9 +92,10 @@ def columns_of(x: Array, columns: Array | None, out: Array | None = None) -> Arr
     """The features that one network reads."""
     if columns is None:
         return x
-    taken = x.take(columns, axis=1, out=out, mode="clip")
-    if columns[0] == BLANK:
-        taken[:, 0] = 0
+    taken = np.empty((len(x), len(columns)), FLOAT32) if out is None else out
+    assert (taken.shape, taken.dtype, taken.flags.c_contiguous) == ((len(x), len(columns)), FLOAT32, True)
+    within = np.minimum(columns, x.shape[1] - 1, dtype=np.int64)
+    kernels().take_columns(*strided(x, FLOAT32, x.shape[1]), len(x), within, len(within), taken)
     return taken
 
 

@@ -1,11 +1,13 @@
 """Carrying a trend beyond the training range, where the networks' own curves go flat."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from thalweg._base.checks import Array
+from thalweg._kernels.features import kernels
 from thalweg._model.inputs import take_encoded
 from thalweg.tables.schema import Encoded
 
@@ -27,18 +29,24 @@ class Trend:
     slopes: Array
     """Of shape (2, numbers, outputs): below the range, and above it."""
 
-    def split(self, encoded: Encoded) -> tuple[Encoded, Array | float]:
+    def __post_init__(self) -> None:
+        shapes = {self.numbers.shape, self.least.shape, self.most.shape, self.slopes.shape[1:2]}
+        if len(shapes) > 1 or self.slopes.ndim != 3 or len(self.slopes) != 2:
+            raise ValueError("the trend does not fit its columns")
+
+    @functools.cached_property
+    def _lines(self) -> list[tuple[int, float, float, Array]]:
+        slopes = np.array(self.slopes.swapaxes(0, 1), float, order="C")
+        return list(zip(self.numbers.tolist(), self.least.tolist(), self.most.tolist(), slopes, strict=True))
+
+    def split(self, encoded: Encoded) -> tuple[Encoded, Array]:
         """The rows with their numbers held within range, and what to add to their raw outputs."""
-        given = encoded.numbers[:, self.numbers]
-        if not ((given < self.least) | (given > self.most)).any():
-            return encoded, 0.0
-        numbers, reach = encoded.numbers.copy(), self.most - self.least
-        numbers[:, self.numbers] = within = np.clip(given, self.least, self.most)
-        excess = np.nan_to_num(np.clip(given - within, -reach, reach))
-        below, above = self.slopes
-        return encoded._replace(numbers=numbers), np.minimum(excess, 0) @ below + np.maximum(
-            excess, 0
-        ) @ above
+        numbers, outputs = np.array(encoded.numbers, float), self.slopes.shape[2]
+        beyond, step = np.zeros((len(numbers), outputs)), numbers.strides[0] // numbers.itemsize
+        hold_within = kernels().hold_within
+        for number, least, most, slopes in self._lines:
+            hold_within(numbers[:, number], step, len(numbers), least, most, slopes, outputs, beyond)
+        return encoded._replace(numbers=numbers), beyond
 
 
 def learn_trend(

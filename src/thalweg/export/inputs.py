@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from thalweg._base.checks import Array
+from thalweg._kernels.features import FAR, SOFT_LIMIT, STRAIGHT_LIMIT
 from thalweg._kernels.terms import GROUP_BITS
-from thalweg._model.features import FAR, SOFT_LIMIT, STRAIGHT_LIMIT, Features
+from thalweg._model.features import Features
 from thalweg._model.inputs import ImageInputs, TableInputs
 from thalweg._model.statistics import Statistics
 from thalweg._model.terms import LEAST_NORM, MOST_SCALED_VALUE, Terms

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from thalweg._kernels.features import FINGERPRINT_STEPS, MOST_FINGERPRINT_STEPS
 from thalweg._model.bags import PRINT_FACTORS, PRINT_MODULUS, PRINT_STEPS
 from thalweg._model.committee import Committee
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import FINGERPRINT_STEPS, MOST_FINGERPRINT_STEPS, TableInputs
+from thalweg._model.inputs import TableInputs
 from thalweg._model.member import BLANK
 from thalweg._model.task import Task
 from thalweg._model.trend import Trend

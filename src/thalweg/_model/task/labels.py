@@ -39,6 +39,8 @@ def _is_missing(label: object) -> bool:
 
 def gaps_in(labels: Array) -> Array:
     if labels.dtype.kind == "O":
+        if set(map(type, labels.ravel().tolist())) <= {str, int, bool}:  # Far quicker than asking each.
+            return np.zeros(labels.shape, bool)
         return np.vectorize(_is_missing, [bool])(labels)  # type: ignore[no-any-return]
     return np.isnan(labels) if labels.dtype.kind == "f" else np.zeros(labels.shape, bool)
 
