@@ -12,6 +12,7 @@ import typer
 
 from thalweg._base import checks
 from thalweg._base.atomic import write_atomically
+from thalweg._base.blas import one_blas_thread
 from thalweg._engine.precision import Precision
 from thalweg._model.backend import Backend
 from thalweg._model.checkpoint import Checkpoint
@@ -50,7 +51,7 @@ _INTERRUPTED = _Stop("Interrupted.", 128 + signal.SIGINT)
 
 def train(request: Request, settings: Settings) -> None:
     # Containers and job queues end a process with SIGTERM, and wait a little before they kill it.
-    with _handling(signal.SIGTERM, signal.default_int_handler):
+    with _handling(signal.SIGTERM, signal.default_int_handler), one_blas_thread():
         _train(request, settings)
 
 
