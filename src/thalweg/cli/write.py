@@ -16,6 +16,7 @@ from thalweg._base.atomic import replacing
 from thalweg.cli.terminal import printable
 from thalweg.tables.read import PARQUET_SUFFIXES
 
+_CELLS_A_ROW_GROUP = 2**22
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^ *[-+][\d.,]*([eE][-+]?\d+)?%? *$"
 
@@ -56,7 +57,9 @@ def _write_parquet(file: Any, frames: Iterable[pl.DataFrame]) -> int:
             frame.write_parquet(part := Path(folder, f"{number}.parquet"))
             parts.append(pl.scan_parquet(part, glob=False))
             rows += len(frame)
-        pl.concat(parts, how="vertical_relaxed").sink_parquet(whole := Path(folder, "whole.parquet"))
+        joined, whole = pl.concat(parts, how="vertical_relaxed"), Path(folder, "whole.parquet")
+        # A row group is held in memory, and by default has as many rows however many the columns.
+        joined.sink_parquet(whole, row_group_size=_CELLS_A_ROW_GROUP // len(joined.collect_schema()) + 1)
         with whole.open("rb") as written:
             shutil.copyfileobj(written, file)
     return rows
