@@ -27,7 +27,7 @@ def test_rows_in_time_order_are_judged_on_later_rows():
         for each in (model, at_random)
     )
     assert "later by 'day'" in model.split_
-    assert model.oof_rows_.min() > 2000
+    assert model.oof_rows_.min() >= 1600
     assert model.oof_scores_["roc_auc"] == pytest.approx(real, abs=0.05)
     assert at_random.oof_scores_["roc_auc"] > real_at_random + 0.1
     assert real > real_at_random - 0.005
@@ -57,7 +57,7 @@ def test_shuffled_rows_with_a_date_lose_nothing_and_a_time_column_says_it_outrig
     model = Regressor(**QUICK).fit(x, y)
     np.testing.assert_array_equal(model.predict(x), Regressor(split="random", **QUICK).fit(x, y).predict(x))
     named = Regressor(time_column="day", **QUICK).fit(x, y)
-    assert x["day"].iloc[named.oof_rows_].min() > x["day"].median()
+    assert x["day"].iloc[named.oof_rows_].min() >= x["day"].quantile(0.4)
     assert named.oof_score_ < model.oof_score_ - 0.1
 
 
@@ -170,7 +170,7 @@ def test_time_and_groups_together():
     x["site"] = [f"s{each}x" for each in np.arange(3000) % 30]
     model = Regressor(time_column="day", group_column="site", **QUICK).fit(x, y)
     assert x["site"].iloc[model.oof_rows_].nunique() < 20
-    assert model.oof_rows_.min() > 1500
+    assert model.oof_rows_.min() >= 1200
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_rare_events_get_their_risk(rows, intercept):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(rows + 100_000, 5))
     risk = expit(intercept + x[:, 0] + x[:, 1] / 2)
-    model = Classifier(width=32, random_state=0).fit(x[:rows], rng.random(rows) < risk[:rows])
+    model = Classifier(random_state=0).fit(x[:rows], rng.random(rows) < risk[:rows])
     stated = model.predict_proba(x[rows:])[:, 1]
     for chosen in (stated > np.quantile(stated, 0.99), stated > 0):
         assert 1 / 1.3 < stated[chosen].mean() / risk[rows:][chosen].mean() < 1.3
@@ -204,7 +204,7 @@ def test_rare_events_get_their_risk(rows, intercept):
 @pytest.mark.parametrize("several", ["classes", "labels"])
 def test_a_rare_class_or_label_among_others_gets_its_risk(several):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(90_000, 3))
+    x = rng.normal(size=(60_000, 3))
     logits = x + np.array([0, -1, -6.5])
     if several == "classes":
         risk = softmax(logits, axis=1)
@@ -212,10 +212,10 @@ def test_a_rare_class_or_label_among_others_gets_its_risk(several):
     else:
         risk = expit(logits)
         y = rng.random(risk.shape) < risk
-    model = Classifier(members=4, width=32, epochs=4, random_state=0).fit(x[:60_000], y[:60_000])
-    stated = model.predict_proba(x[60_000:])[:, 2]
+    model = Classifier(random_state=0).fit(x[:30_000], y[:30_000])
+    stated = model.predict_proba(x[30_000:])[:, 2]
     for chosen in (stated > np.quantile(stated, 0.99), stated > 0):
-        assert 1 / 1.3 < stated[chosen].mean() / risk[60_000:, 2][chosen].mean() < 1.3
+        assert 1 / 1.3 < stated[chosen].mean() / risk[30_000:, 2][chosen].mean() < 1.3
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,9 @@ def test_statistics_come_from_the_training_rows_only(penguins):
     wild = x.assign(body_mass_g=1e9, island="Elsewhere")
     model = Classifier(epochs=2, **QUICK).fit(x, y, X_val=wild, y_val=y)
     plain = Classifier(epochs=2, **QUICK).fit(x, y)
-    first, second = (each.model_.inputs.features_of(each.model_.inputs.encode(x)) for each in (model, plain))
+    first, second = (
+        each.model_.inputs.features.transform(*each.model_.inputs.encode(x)) for each in (model, plain)
+    )
     np.testing.assert_array_equal(first, second)
 
 

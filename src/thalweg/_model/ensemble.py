@@ -20,9 +20,10 @@ from thalweg._model.fitted import Model, NewGroups
 from thalweg._model.importances import main_importances
 from thalweg._model.inputs import TableInputs, take_encoded
 from thalweg._model.population import Population
-from thalweg._model.problem import Problem, signal_of
+from thalweg._model.problem import Problem
 from thalweg._model.recall import learn_recall
 from thalweg._model.recipe import choose_recipe
+from thalweg._model.rows import signal_of
 from thalweg._model.scheduler import Scheduler, Status
 from thalweg._model.scores import scores, task_loss
 from thalweg._model.selection import Selection

@@ -11,13 +11,13 @@ from thalweg._model.committee import Committee
 from thalweg._model.dataset import Dataset
 from thalweg._model.drift import Expectations
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs, join_encoded
+from thalweg._model.inputs import TableInputs
 from thalweg._model.new_levels import with_new_levels
-from thalweg._model.problem import CountingRows, join_weights, signal_of
+from thalweg._model.rows import CountingRows, signal_of
 from thalweg._model.settings import chosen_loss, settings_to_json
-from thalweg._model.splitting import Rows, Structure, find_structure
+from thalweg._model.splitting import Clues, Structure, find_structure
 from thalweg._model.task import Classes, Task
-from thalweg._model.weights import class_weights, row_weights
+from thalweg._model.weights import class_weights
 from thalweg._settings import Settings
 from thalweg.tables.schema import Encoded
 from thalweg.tables.table import as_table
@@ -58,12 +58,11 @@ def prepare_new_rows(
         )
     classifies, rng = isinstance(old.task, Classes), np.random.default_rng([seed, 12])
     training = CountingRows.of(backend.dataset, classifies)
-    dataset, count, positions = training.dataset, len(training.y), training.positions
+    dataset, count = training.dataset, len(training.y)
     if count < 2:
         raise ValueError("Going on needs at least two rows, one of them to hold out, but there is 1 sample.")
     target = _encode_target(old.task, training)
     by_class = class_weights(old.task, target, dataset.weights, settings.class_weight)
-    weights = row_weights(target, dataset.weights, by_class)
     model, gained = (
         with_new_levels(old, as_table(dataset.inputs)) if isinstance(old.inputs, TableInputs) else (old, {})
     )
@@ -75,35 +74,30 @@ def prepare_new_rows(
         target_names=dataset.target_names or old.target_names,
         weight_name=dataset.weight_name,
     )
+    rows = training.encoded(encoded, target, by_class)
     if validation is None:
         signal, strata = signal_of(old.task, target), old.task.strata(target)
-        rows = Rows(dataset, encoded, target, signal, strata, count, rng.random(count), None)
-        units, held_out = _units(model, rows, seed)
+        clues = Clues(dataset, encoded, target, signal, strata, count, rng.random(count), None)
+        units, held_out = _units(model, clues, seed)
         split = folds.in_folds("rows", units, strata, count, 0, rng)
     else:
         given = CountingRows.of(validation, classifies)
-        held_target = _encode_target(old.task, given)
-        held_weights = row_weights(held_target, given.dataset.weights, by_class)
-        weights = join_weights(weights, count, held_weights, len(held_target))
-        encoded = join_encoded(encoded, model.inputs.encode(given.dataset.inputs))
-        target, positions = np.concatenate([target, held_target]), np.r_[positions, given.positions]
-        split, held_out = folds.on_validation(count, rng.random(len(target))), "the validation rows"
+        held_target, held = _encode_target(old.task, given), model.inputs.encode(given.dataset.inputs)
+        rows = rows.followed_by(given.encoded(held, held_target, by_class))
+        split, held_out = folds.on_validation(count, rng.random(len(rows.target))), "the validation rows"
     # Each committee needs a network for each fold.
     split = dataclasses.replace(
         split, folds=split.folds[: min(len(each.networks) for each in model.committees)]
     )
     return NewRows(
         model=model,
-        encoded=encoded,
-        target=target,
-        weights=weights,
         training_rows=count,
         scored=validation or backend.dataset,
-        positions=positions,
-        split=split.within(old.task.outputs, np.ones(len(target), bool)),
+        split=split.within(old.task.outputs, np.ones(len(rows.target), bool)),
         held_out=held_out,
         suspicions=suspicions,
         notices=[f"New levels of {name!r}: {levels:,}." for name, levels in gained.items()],
+        **rows._asdict(),
     )
 
 
@@ -126,21 +120,21 @@ def _encode_target(task: Task, rows: CountingRows) -> Array:
         raise ValueError(f"{error}. A fitted model cannot gain a class. {_ANEW}") from None
 
 
-def _units(model: Model, rows: Rows, seed: int) -> tuple[Array, str]:
+def _units(model: Model, clues: Clues, seed: int) -> tuple[Array, str]:
     """What is held out together, and that in words."""
-    found: Structure = find_structure(model.inputs, rows, model.settings, seed)
-    is_asked = rows.dataset.groups is not None or model.settings.group_column is not None
+    found: Structure = find_structure(model.inputs, clues, model.settings, seed)
+    is_asked = clues.dataset.groups is not None or model.settings.group_column is not None
     # Groups that the networks read must be in training for their new levels to be learned.
     if found.has_groups and (is_asked or found.group_category is None):
-        units, words = found.ties("groups", rows.dataset, rows.encoded, rows.keys).units, "in whole groups"
+        units, words = found.ties("groups", clues.dataset, clues.encoded, clues.keys).units, "in whole groups"
     elif found.time_name is not None:
-        times = rows.encoded.numbers[:, found.time_number]
+        times = clues.encoded.numbers[:, found.time_number]
         spans = np.searchsorted(np.sort(times), times) * _SPANS_OF_TIME // len(times)
         units, words = folds.scatter(spans, seed), f"in spans of {found.time_name!r}, which is no forecast"
     else:
-        units, words = found.ties("rows", rows.dataset, rows.encoded, rows.keys).units, "at random"
+        units, words = found.ties("rows", clues.dataset, clues.encoded, clues.keys).units, "at random"
     if units.min() == units.max():
-        units, words = rows.keys, "at random"
+        units, words = clues.keys, "at random"
     return units, f"new rows, held out {words}"
 
 

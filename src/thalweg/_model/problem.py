@@ -5,28 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._model import folds, monotonic, suspects
 from thalweg._model.backend import Backend
-from thalweg._model.dataset import Dataset, require_same_rows
+from thalweg._model.dataset import Dataset
 from thalweg._model.features import Features
-from thalweg._model.inputs import ImageInputs, Inputs, TableInputs, join_encoded
-from thalweg._model.recipe import Size, wants_line
+from thalweg._model.inputs import ImageInputs, Inputs, TableInputs
+from thalweg._model.recipe import wants_line
+from thalweg._model.rows import CountingRows, EncodedRows, signal_of
 from thalweg._model.settings import chosen_loss
-from thalweg._model.splitting import Rows, Structure, choose_splits, find_structure
-from thalweg._model.statistics import MOST_SIGNALS
+from thalweg._model.size import Size
+from thalweg._model.splitting import Clues, Structure, choose_splits, find_structure
 from thalweg._model.task import Classes, Task, Values, gaps_in
 from thalweg._model.term_learner import TermLearner
-from thalweg._model.weights import class_weights, row_weights
+from thalweg._model.weights import class_weights
 from thalweg._settings import Settings
 from thalweg.tables.schema import Encoded, Schema
 from thalweg.tables.table import Table
 from thalweg.tables.target import label_notices
-
-_LEAST_ROWS_OF_A_CLASS = 20
-_ROWS_A_RARE_ROW, _ROWS_A_ROW_OF_THE_RAREST = 8, 100
-_SIGNAL_REACH = 2.0  # Beyond the deciles, in units of the distance between them.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -63,152 +59,93 @@ class Problem:
     """Sentences on how columns and labels were read."""
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class CountingRows:
-    """The rows of a dataset that have a target and a weight above 0."""
-
-    dataset: Dataset
-    y: Array
-    positions: Array
-    every_y: Array
-
-    @classmethod
-    def of(cls, given: Dataset, classifies: bool) -> "CountingRows":
-        y = np.asarray(given.y(classifies))
-        require_same_rows(len(given), len(y) if y.ndim else 0)
-        counts = np.ones(len(y), bool) if y.ndim < 2 or y.shape[1] < 2 else ~gaps_in(y).all(axis=1)
-        if given.weights is not None:
-            weights = checks.as_weights(given.weights, len(y), checks.FLOAT64)
-            counts &= weights > 0
-            given = dataclasses.replace(given, weights=weights / weights[counts].mean())
-        rows = np.flatnonzero(counts)
-        return cls(given, y, rows, y) if counts.all() else cls(given.take(rows), y[rows], rows, y)
-
-
 def prepare(
     backend: Backend, settings: Settings, seed: int, classifies: bool, validation: Dataset | None = None
 ) -> Problem:
     """Everything is learned from the training rows whose weight is not 0."""
     training = CountingRows.of(backend.dataset, classifies)
-    dataset, count = training.dataset, len(training.y)
+    dataset, count, rng = training.dataset, len(training.y), np.random.default_rng([seed, 8])
     if count < 2:
         raise ValueError("Training needs at least two rows, one of them to hold out, but there is 1 sample.")
     task = _learn_task(training, settings, classifies)
-    target, positions = task.encode(training.y, dataset.locate), training.positions
+    target = task.encode(training.y, dataset.locate)
     by_class = class_weights(task, target, dataset.weights, settings.class_weight)
-    weights = row_weights(target, dataset.weights, by_class)
-    constant = task.best_constant(task.scale(target), weights)
     inputs, encoded = _learn_inputs(dataset, settings, seed, backend.is_sampled)
     monotonic.check_fit(settings, inputs, task)
+    rows = training.encoded(encoded, target, by_class)
+    constant = task.best_constant(task.scale(target), rows.weights)
 
-    rng = np.random.default_rng([seed, 8])
-    keys = backend.keys(rng)[positions]
-    evidence, scarcest, balance = _class_balance(task, target)
-    rows = Rows(
+    size, keys = Size.of(task, target), backend.keys(rng)[training.positions]
+    clues = Clues(
         dataset,
         encoded,
         target,
         signal_of(task, target),
         task.strata(target),
-        scarcest,
+        size.scarcest,
         keys,
         backend.held_share,
     )
-    found = find_structure(inputs, rows, settings, seed)
-    suspicions = [] if classifies else list(suspects.fill_values(target, dataset.target_names))
-    if isinstance(inputs, TableInputs):
-        suspicions += suspects.leaks(inputs.schema, encoded, target, classifies, rng)
-    if validation is None:
-        splits = choose_splits(found, rows, settings, classifies)
-    else:
-        given = CountingRows.of(validation, classifies)
-        locate = given.dataset.locate if given.dataset.target_names else "validation row {}".format
-        held_target = task.encode(given.y, locate)
-        weights = join_weights(
-            weights, count, row_weights(held_target, given.dataset.weights, by_class), len(held_target)
-        )
-        encoded = join_encoded(encoded, inputs.encode(given.dataset.inputs))
-        target, positions = np.concatenate([target, held_target]), np.r_[positions, given.positions]
-        splits = [
-            folds.on_validation(
-                count,
-                np.r_[found.ties("rows", dataset, rows.encoded, keys).units, rng.random(len(held_target))],
-            )
-        ]
-    if validation is None and splits[0].basis != "time":
-        found = dataclasses.replace(found, time_name=None)
-    total, distinct = (
-        backend.rows if backend.is_sampled else count,
-        len(np.unique(splits[0].ties.units[:count])),
+    structure, suspicions = (
+        find_structure(inputs, clues, settings, seed),
+        _suspicions(inputs, clues, classifies, rng),
     )
-    evidence, scarcest = (min(each, distinct) * total // count for each in (evidence, scarcest))
-    size = Size(total, evidence, scarcest, balance, backend.is_sampled)
-    if isinstance(inputs, TableInputs):
-        inputs = _with_straight_features(inputs, found, wants_line(settings, task, size, inputs))
-    x, terms = inputs.features_of(encoded), None
-    if isinstance(inputs, TableInputs) and inputs.schema.bag_columns:
-        units = splits[-1].ties.units[:count]
-        terms = TermLearner(inputs.schema, encoded.bags, task, target, weights, units, settings.effort, seed)
-        inputs = dataclasses.replace(inputs, terms=terms.fitted(np.arange(count)))
+    if validation is None:
+        splits = choose_splits(structure, clues, settings, classifies)
+        if splits[0].basis != "time":
+            structure = dataclasses.replace(structure, time_name=None)
+    else:
+        rows = rows.followed_by(_validation_rows(validation, task, inputs, by_class))
+        units = structure.ties("rows", dataset, encoded, keys).units
+        splits = [folds.on_validation(count, np.r_[units, rng.random(len(rows.target) - count)])]
+    size = size.with_distinct(len(np.unique(splits[0].ties.units[:count])))
+    size = size.of_stream(backend.rows) if backend.is_sampled else size
     # A sample also holds rows that were picked for being unusual, and those would bias a score.
-    is_fair = np.ones(len(target), bool)
+    is_fair = np.ones(len(rows.target), bool)
     is_fair[:count] = keys < 2 * (backend.held_share or 1)
+
+    if isinstance(inputs, TableInputs):
+        inputs = _with_straight_features(inputs, structure, wants_line(settings, task, size, inputs))
+    x, terms = inputs.features_of(rows.encoded), None
+    if isinstance(inputs, TableInputs) and inputs.schema.bag_columns:
+        bags, units = rows.encoded.bags, splits[-1].ties.units[:count]
+        terms = TermLearner(
+            inputs.schema, bags, task, rows.target, rows.weights, units, settings.effort, seed
+        )
+        inputs = dataclasses.replace(inputs, terms=terms.fitted(np.arange(count)))
     return Problem(
         settings=settings,
         seed=seed,
         inputs=inputs,
         task=task,
         constant=constant,
-        structure=found,
+        structure=structure,
         splits=[split.within(task.outputs, is_fair) for split in splits],
-        encoded=encoded,
         x=x,
         terms=terms,
-        target=target,
-        weights=weights,
         training_rows=count,
         size=size,
         scored=validation or backend.dataset,
-        positions=positions,
         is_sampled=backend.is_sampled,
         target_names=dataset.target_names,
         weight_name=dataset.weight_name,
         suspicions=suspicions,
         notices=_notices(inputs, dataset, classifies),
+        **rows._asdict(),
     )
 
 
-def signal_of(task: Task, target: Array) -> Array:
-    """The target as a few tame columns of mean 0 and variance 1, for statistics about it."""
-    if isinstance(task, Classes) and not task.multilabel:
-        commonest = np.argsort(-np.bincount(target[:, 0]), kind="stable")
-        signal = (target == commonest[: 1 if len(task.classes) == 2 else MOST_SIGNALS]).astype(float)
-    else:
-        signal = task.scale(target)[:, :MOST_SIGNALS].astype(float)
-        low, high = np.nanquantile(signal, [0.1, 0.9], axis=0)
-        reach = np.where(high > low, _SIGNAL_REACH * (high - low), 1 / _SIGNAL_REACH)
-        signal = np.clip(signal, low - reach, high + reach)
-    deviations = np.nanstd(signal, axis=0)
-    return np.asarray(
-        np.nan_to_num(signal - np.nanmean(signal, axis=0)) / np.where(deviations, deviations, 1)
-    )
+def _validation_rows(validation: Dataset, task: Task, inputs: Inputs, by_class: Array | None) -> EncodedRows:
+    given = CountingRows.of(validation, isinstance(task, Classes))
+    locate = given.dataset.locate if given.dataset.target_names else "validation row {}".format
+    return given.encoded(inputs.encode(given.dataset.inputs), task.encode(given.y, locate), by_class)
 
 
-def _class_balance(task: Task, target: Array) -> tuple[int, int, float]:
-    """The `evidence`, `scarcest` and `balance` of a `Size`."""
-    rows = len(target)
-    if not isinstance(task, Classes):
-        return rows, rows, 1.0
-    if task.multilabel:
-        positives = np.nansum(target, axis=0)
-        counts, classes = np.r_[positives, rows - positives], 2
-    else:
-        counts, classes = np.bincount(target[:, 0]), len(task.classes)
-    # A class of a few rows cannot be learned whatever is done for it.
-    rarest = float(counts[counts >= min(_LEAST_ROWS_OF_A_CLASS, counts.max())].min())
-    evidence = _ROWS_A_RARE_ROW * (rarest if task.multilabel else max(1, rows - counts.max()))
-    evidence = min(rows, int(evidence))
-    return evidence, min(evidence, int(_ROWS_A_ROW_OF_THE_RAREST * rarest)), min(1.0, rarest * classes / rows)
+def _suspicions(inputs: Inputs, clues: Clues, classifies: bool, rng: np.random.Generator) -> list[str]:
+    found = [] if classifies else list(suspects.fill_values(clues.target, clues.dataset.target_names))
+    if isinstance(inputs, TableInputs):
+        found += suspects.leaks(inputs.schema, clues.encoded, clues.target, classifies, rng)
+    return found
 
 
 def _notices(inputs: Inputs, dataset: Dataset, classifies: bool) -> list[str]:
@@ -251,12 +188,3 @@ def _with_straight_features(inputs: TableInputs, found: Structure, for_line: boo
     numbers = np.arange(len(inputs.features.medians))
     straight = numbers if for_line else numbers[numbers == found.time_number]
     return dataclasses.replace(inputs, features=dataclasses.replace(inputs.features, straight=straight))
-
-
-def join_weights(
-    first: Array | None, first_rows: int, second: Array | None, second_rows: int
-) -> Array | None:
-    if first is None and second is None:
-        return None
-    sides = [(first, first_rows), (second, second_rows)]
-    return np.concatenate([np.ones(rows) if weights is None else weights for weights, rows in sides])

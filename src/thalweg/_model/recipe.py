@@ -3,13 +3,13 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from thalweg._model import monotonic, portfolio
 from thalweg._model.design import Design
 from thalweg._model.inputs import Inputs, TableInputs
+from thalweg._model.size import Size
 from thalweg._model.task import Task
 from thalweg._settings import Settings
 from thalweg.losses import Loss
@@ -38,28 +38,36 @@ class Effort:
     """For rows in time order. Lightly regularised designs do well on the next rows and badly on far ones."""
     most_designs: int
     rounds: int
-    rows_in_full: int
+    rows_in_full: int = 25_000
     """With more rows, epochs and rounds fall with their square root: there is less to average away."""
-    longest: int
+    longest: int = 0
     """The most that trials may multiply the epochs by; a third of it for a large table."""
-    most_lengthened: int
-    trial_rows: int
+    most_lengthened: int = 0
+    trial_rows: int = 0
     """With 0, there are no trials."""
 
 
 _STANDARD = (portfolio.SMOOTH, portfolio.STEPPED, portfolio.DETAILED, portfolio.COUNTING)
+_IN_TIME = (portfolio.STEPPED, portfolio.COUNTING)
 EFFORTS = {
-    "fast": Effort((portfolio.QUICK, portfolio.QUICK_SMOOTH), (portfolio.STEPPED,), 2, 3, 1500, 0, 0, 0),
-    "standard": Effort(_STANDARD, (portfolio.STEPPED, portfolio.COUNTING), 3, 5, 25_000, 9, 2, 2500),
+    "fast": Effort(
+        (portfolio.QUICK, portfolio.QUICK_SMOOTH),
+        (portfolio.STEPPED,),
+        most_designs=2,
+        rounds=3,
+        rows_in_full=1500,
+    ),
+    "standard": Effort(
+        _STANDARD, _IN_TIME, most_designs=3, rounds=5, longest=9, most_lengthened=2, trial_rows=2500
+    ),
     "best": Effort(
         (*_STANDARD, portfolio.WIDE, portfolio.SELECTIVE),
-        (portfolio.STEPPED, portfolio.COUNTING),
-        5,
-        10,
-        25_000,
-        27,
-        3,
-        6000,
+        _IN_TIME,
+        most_designs=5,
+        rounds=10,
+        longest=27,
+        most_lengthened=3,
+        trial_rows=6000,
     ),
 }
 
@@ -78,17 +86,6 @@ class Recipe:
     most_lengthened: int
     trial_rows: int
     """Trials run on as many folds as hold out so many rows."""
-
-
-class Size(NamedTuple):
-    rows: int
-    evidence: int
-    """What the rows are worth, where they are copies or nearly all of one class."""
-    scarcest: int
-    """What they are worth for judging and calibrating the rarest class."""
-    balance: float
-    """The rarest class's share of the rows, over an equal share. For values it is 1."""
-    is_streamed: bool
 
 
 def wants_line(settings: Settings, task: Task, size: Size, inputs: TableInputs) -> bool:

@@ -19,6 +19,7 @@ _TRIAL_SHARE = 0.2  # Of the time and the progress that are left.
 _MOST_TIME_FOR_LENGTHS = 0.3
 _LATE = 0.7  # A best epoch beyond this share of the schedule asks for a longer one.
 _LONGER = 3
+_FOLDS = 5  # A third design joins a given number of members only once each has so many.
 _GAIN_TO_GO_ON, _LEAST_LOG_LIKELIHOOD = 0.015, 4.0
 _WITHIN_REACH = 1.1  # A longer schedule will not save a design whose loss is further behind.
 _LEAST_SHARE = 0.12
@@ -45,7 +46,7 @@ class Selection:
         if self._candidates.problem.structure.time_name is not None:
             designs = self._with_time(designs)
         if (members := self._recipe.members) is not None:
-            designs = designs[:members]
+            designs = designs[: max(min(members, 2), members // _FOLDS)]
             if self._refits:
                 self._try(designs)
             turns = ((turn, design) for turn in itertools.count() for design in designs)

@@ -68,7 +68,7 @@ def _stable_keys(groups: Any) -> Array:
     return np.frombuffer(b"".join(map(digests.__getitem__, cells)), "<u8")
 
 
-class Rows(NamedTuple):
+class Clues(NamedTuple):
     """What a split is chosen from."""
 
     dataset: Dataset
@@ -83,21 +83,21 @@ class Rows(NamedTuple):
     """If the rows are a sample of streamed ones, the largest share of all rows that it can hold out."""
 
 
-def find_structure(inputs: Inputs, rows: Rows, settings: Settings, seed: int) -> Structure:
-    has_given_groups = rows.dataset.groups is not None or settings.group_column is not None
+def find_structure(inputs: Inputs, clues: Clues, settings: Settings, seed: int) -> Structure:
+    has_given_groups = clues.dataset.groups is not None or settings.group_column is not None
     if settings.split == "random" and (has_given_groups or settings.time_column is not None):
         raise ValueError('split="random" ignores time and groups, so it cannot go with a time or groups.')
-    if rows.dataset.groups is not None and settings.group_column is not None:
+    if clues.dataset.groups is not None and settings.group_column is not None:
         raise ValueError("Give groups or group_column, but not both.")
     found = Structure(inputs, seed, has_groups=has_given_groups, expects_new_groups=has_given_groups)
-    table = rows.dataset.inputs
+    table = clues.dataset.inputs
     if not (isinstance(inputs, TableInputs) and isinstance(table, Table)):
         if settings.time_column is not None or settings.group_column is not None:
             raise ValueError("A column of times or groups needs a table, but the data is images.")
         return found
     if settings.split == "random":
         return found
-    copies = structure.has_copies(inputs, rows.encoded, rows.target, np.random.default_rng([seed, 7]))
+    copies = structure.has_copies(inputs, clues.encoded, clues.target, np.random.default_rng([seed, 7]))
     group = None if settings.group_column is None else table.find(str(settings.group_column))
     found = dataclasses.replace(found, has_copies=copies, group_name=group)
     if settings.time_column is not None:
@@ -107,40 +107,40 @@ def find_structure(inputs: Inputs, rows: Rows, settings: Settings, seed: int) ->
         return dataclasses.replace(found, time_name=time)
     if has_given_groups:
         return found
-    if (time_name := structure.find_time(inputs.schema, rows.encoded)) is not None:
+    if (time_name := structure.find_time(inputs.schema, clues.encoded)) is not None:
         return dataclasses.replace(found, time_name=time_name)
-    if (category := structure.find_group(inputs, rows.encoded, rows.signal)) is None:
+    if (category := structure.find_group(inputs, clues.encoded, clues.signal)) is None:
         return found
     name = inputs.schema.category_names[category]
-    is_new = is_named_as_group(name) or structure.stands_in_runs(rows.encoded.codes[:, category])
+    is_new = is_named_as_group(name) or structure.stands_in_runs(clues.encoded.codes[:, category])
     return dataclasses.replace(found, group_name=name, has_groups=True, expects_new_groups=is_new)
 
 
-def choose_splits(found: Structure, rows: Rows, settings: Settings, classifies: bool) -> list[Split]:
+def choose_splits(found: Structure, clues: Clues, settings: Settings, classifies: bool) -> list[Split]:
     """One split or, if the networks read a column of groups, one for known groups and one for new ones."""
 
     def ties(basis: Basis) -> Ties:
-        return found.ties(basis, rows.dataset, rows.encoded, rows.keys)
+        return found.ties(basis, clues.dataset, clues.encoded, clues.keys)
 
     def dealt(basis: Basis) -> Split:
         units = ties(basis).units
         if units.min() == units.max():
             raise ValueError("There is only one group, and at least two are needed: one is held out.")
-        if rows.held_share is not None:
-            return folds.in_one_fold(basis, units, rows.held_share if basis == "rows" else 1)
+        if clues.held_share is not None:
+            return folds.in_one_fold(basis, units, clues.held_share if basis == "rows" else 1)
         rng = np.random.default_rng([found.seed, 1])
         return folds.in_folds(
-            basis, units, rows.strata, rows.evidence, least_folds(settings, rows.evidence), rng
+            basis, units, clues.strata, clues.evidence, least_folds(settings, clues.evidence), rng
         )
 
     if found.time_name is not None:
-        count = 3 if rows.held_share is None else 1  # Streamed records mark one fold.
+        count = 3 if clues.held_share is None else 1  # Streamed records mark one fold.
         split = folds.in_time(ties("time"), by_group=found.has_groups, count=count)
         if settings.time_column is not None and split is None:
             raise ValueError(f"The column {found.time_name!r} leaves no later rows to hold out.")
         # Rows sorted by their class can be in the order of a date by accident.
         if split and (
-            settings.time_column is not None or not classifies or _has_varied_sides(split, rows.target)
+            settings.time_column is not None or not classifies or _has_varied_sides(split, clues.target)
         ):
             return [split]
     ordinary: Basis = "copies" if found.has_copies else "rows"

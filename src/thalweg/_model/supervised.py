@@ -10,7 +10,8 @@ from thalweg._base.checks import Array
 from thalweg._model.folds import Split
 from thalweg._model.inputs import Inputs, TableInputs
 from thalweg._model.monotonic import constrained_numbers
-from thalweg._model.problem import Problem, signal_of
+from thalweg._model.problem import Problem
+from thalweg._model.rows import signal_of
 from thalweg._model.statistics import StatisticsLearner
 from thalweg._model.term_learner import PartTerms
 from thalweg._model.terms import Terms

@@ -34,6 +34,7 @@ from thalweg.estimators.fitted import table_of
 from thalweg.estimators.insight import Insight
 from thalweg.streaming.local import Streamed
 from thalweg.streaming.source import Source
+from thalweg.tables import ReadOptions
 from thalweg.tables.read import read_table
 from thalweg.tables.table import Table, as_table
 
@@ -111,6 +112,7 @@ class Estimator(Insight):
         weight: str | None = None,
         validation: Any = None,
         client: Any = None,
+        read_options: ReadOptions | None = None,
     ) -> Self:
         """Train on files or folders of any size, here or on a Dask cluster.
 
@@ -126,6 +128,8 @@ class Estimator(Insight):
             Rows to judge the networks on, in place of held-out ones. They must fit in memory.
         client : distributed.Client, optional
             Its workers then do the work.
+        read_options : thalweg.tables.ReadOptions, optional
+            The header, sheet or decimal mark of `data` and `validation`, where the files do not settle it.
 
         Returns
         -------
@@ -133,12 +137,12 @@ class Estimator(Insight):
             The fitted estimator.
         """
         settings, seed = self._settings()
-        roles = Roles([target] if isinstance(target, str) else list(target), weight)
+        reading = read_options or ReadOptions()
+        roles = Roles([target] if isinstance(target, str) else list(target), weight, reading=reading)
         source, held = Source.of(roles, settings, seed), None
         if validation is not None:
-            rows = (
-                read_table(validation) if isinstance(validation, str | os.PathLike) else as_table(validation)
-            )
+            is_file = isinstance(validation, str | os.PathLike)
+            rows = read_table(validation, reading) if is_file else as_table(validation)
             [held] = roles.for_validation(rows).datasets([(rows, None)], [])
         if client is None:
             return self._train(Streamed(data, source), settings, seed, held)
