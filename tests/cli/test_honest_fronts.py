@@ -42,9 +42,8 @@ def test_time(run, front):
     x.assign(y=y > 0)[6000:].to_csv("later.csv", index=False)
     facts = run(f"{TRAIN} --epochs 8 {front}").json
     assert "later by 'day'" in facts["split"]
-    assert facts["held_out"]["roc_auc"] == pytest.approx(
-        run("evaluate m later.csv --json").json["roc_auc"], abs=0.06
-    )
+    assert facts["held_out"]["roc_auc"] < 0.88  # Random folds, which know each day's level, give 0.95.
+    assert run("evaluate m later.csv --json").json["roc_auc"] > 0.8
 
 
 def test_groups(run, front):

@@ -119,6 +119,20 @@ def test_oversampling_by_copies_is_as_good_as_weights():
     assert copied.oof_scores_["roc_auc"] == pytest.approx(real, abs=0.06)
 
 
+@pytest.mark.parametrize("levels", [1000, 10**6])
+def test_levels_that_only_copies_repeat_do_not_mark_their_class(levels):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(
+        {"a": rng.normal(size=4000), "code": [f"c{each}x" for each in rng.integers(levels, size=4000)]}
+    )
+    y = rng.random(4000) < expit(1.5 * x["a"] - 2.5)
+    copied = np.arange(1000).repeat(np.where(y[:1000], 8, 1))
+    model = Classifier(**QUICK).fit(x.iloc[copied], y[copied])
+    real = metrics.roc_auc_score(y[1000:], model.predict_proba(x[1000:])[:, 1])
+    assert real > 0.8
+    assert model.oof_scores_["roc_auc"] == pytest.approx(real, abs=0.07)
+
+
 def test_copies_that_recur_are_still_profited_from(tmp_path):
     x, y = noise_five_times()
     Classifier(**QUICK).fit(x, y).save(tmp_path / "model")

@@ -16,6 +16,7 @@ from thalweg._model.rows import CountingRows, EncodedRows, signal_of
 from thalweg._model.settings import chosen_loss
 from thalweg._model.size import Size
 from thalweg._model.splitting import Clues, Structure, choose_splits, find_structure
+from thalweg._model.structure import has_copies
 from thalweg._model.task import Classes, Task, Values, gaps_in
 from thalweg._model.term_learner import TermLearner
 from thalweg._model.weights import class_weights
@@ -23,6 +24,8 @@ from thalweg._settings import Settings
 from thalweg.tables.schema import Encoded, Schema
 from thalweg.tables.table import Table
 from thalweg.tables.target import label_notices
+
+_DISTINCT_SHARE = 0.95
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -70,7 +73,7 @@ def prepare(
     task = _learn_task(training, settings, classifies)
     target = task.encode(training.y, dataset.locate)
     by_class = class_weights(task, target, dataset.weights, settings.class_weight)
-    inputs, encoded = _learn_inputs(dataset, settings, seed, backend.is_sampled)
+    inputs, encoded = _learn_inputs(dataset, target, settings, seed, backend.is_sampled)
     monotonic.check_fit(settings, inputs, task)
     rows = training.encoded(encoded, target, by_class)
     constant = task.best_constant(task.scale(target), rows.weights)
@@ -166,7 +169,9 @@ def _learn_task(training: CountingRows, settings: Settings, classifies: bool) ->
     return Classes.learn(y if is_labelled.all() else y[is_labelled], chosen_loss(settings))
 
 
-def _learn_inputs(dataset: Dataset, settings: Settings, seed: int, is_sample: bool) -> tuple[Inputs, Encoded]:
+def _learn_inputs(
+    dataset: Dataset, target: Array, settings: Settings, seed: int, is_sample: bool
+) -> tuple[Inputs, Encoded]:
     table = dataset.inputs
     if not isinstance(table, Table):
         images = ImageInputs.learn(table)
@@ -178,9 +183,29 @@ def _learn_inputs(dataset: Dataset, settings: Settings, seed: int, is_sample: bo
             # Numbered groups are no amounts, and a group for almost every row tells the networks nothing.
             kinds[name] = "category" if len(table.counts(name)) <= len(table) / 2 else "ignore"
     schema = Schema.learn(table, kinds=kinds, date_order=settings.date_order)
+    inputs, encoded = _with_features(schema.of_sample() if is_sample else schema, table, seed)
+    if is_sample or settings.split == "random" or not len(inputs.features.embedded):
+        return inputs, encoded
+    # A level that only copies repeat would mark the copied class, so levels are counted on distinct rows.
+    first = np.unique(inputs.fingerprints(encoded), return_index=True)[1]
+    if len(first) > _DISTINCT_SHARE * len(table) or not has_copies(
+        inputs, encoded, target, np.random.default_rng([seed, 7])
+    ):
+        return inputs, encoded
+    names = [schema.category_names[category] for category in inputs.features.embedded]
+    distinct = table.only(names).take(np.sort(first))
+    again = {
+        column.name: column
+        for column in Schema.learn(distinct, kinds=dict.fromkeys(names, "category")).columns
+    }
+    columns = tuple(again.get(column.name, column) for column in schema.columns)
+    return _with_features(dataclasses.replace(schema, columns=columns), table, seed)
+
+
+def _with_features(schema: Schema, table: Table, seed: int) -> tuple[TableInputs, Encoded]:
     encoded = schema.encode(table)
     features = Features.learn(encoded.numbers, schema.level_counts, np.random.default_rng([seed, 0]))
-    return TableInputs(schema.of_sample() if is_sample else schema, features), encoded
+    return TableInputs(schema, features), encoded
 
 
 def _with_straight_features(inputs: TableInputs, found: Structure, for_line: bool) -> TableInputs:

@@ -134,7 +134,7 @@ class StatisticsLearner:
         """With the keys that these distinct `rows` give evidence for. `barred` numbers get none."""
         if len(rows) < _LEAST_ROWS:
             return None
-        keys = _choose_keys(encoded, signal, rows[:: len(rows) // _MOST_ROWS_TO_CHOOSE + 1], barred)
+        keys = _choose_keys(encoded, signal, rows, barred)
         return cls(keys, encoded, signal, weights) if keys.sizes else None
 
     def fitted(self, rows: Array) -> Statistics:
@@ -189,9 +189,10 @@ def _residuals(signal: Array, *predictors: Array) -> Array:
     return np.asarray(signal - basis @ np.linalg.lstsq(basis.T @ basis, basis.T @ signal)[0])
 
 
-def _factors(encoded: Encoded, barred: set[int | None]) -> list[Factor]:
+def _factors(encoded: Encoded, rows: Array, barred: set[int | None]) -> list[Factor]:
+    """A value must repeat among distinct rows: one that only copies repeat would mark the copied class."""
     factors = [Factor(index, int(codes.max()) + 2) for index, codes in enumerate(encoded.codes.T)]
-    for index, column in enumerate(encoded.numbers.T[:_MOST_FACTORS]):
+    for index, column in enumerate(encoded.numbers[rows, :_MOST_FACTORS].T):
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         if index not in barred and counts[counts > 1].sum() > len(column) / 5:
             factors.append(Factor(index, int(np.sum(counts > 1)) + 1, values[counts > 1]))
@@ -199,7 +200,9 @@ def _factors(encoded: Encoded, barred: set[int | None]) -> list[Factor]:
 
 
 def _choose_keys(encoded: Encoded, signal: Array, rows: Array, barred: set[int | None]) -> Keys:
-    factors, signal = _factors(encoded, barred), signal[rows]
+    factors = _factors(encoded, rows, barred)
+    rows = rows[:: len(rows) // _MOST_ROWS_TO_CHOOSE + 1]
+    signal = signal[rows]
     every = [factor.codes(encoded) for factor in factors]
     codes = [each[rows] for each in every]
     means = [_means_of_others(each, signal) for each in codes]
