@@ -154,7 +154,7 @@ def test_prebuilt_code_for_other_sources_or_processors_is_not_run(
 
 
 def test_the_packages_programs_are_found():
-    assert {"engine", "losses", "terms"} <= {program.name for program in prebuild.programs()}
+    assert {"engine", "features", "losses", "terms"} <= {program.name for program in prebuild.programs()}
 
 
 def test_a_program_added_anywhere_is_prebuilt_for_each_level(python, install, tmp_path):

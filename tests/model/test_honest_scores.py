@@ -218,7 +218,7 @@ def test_rare_events_get_their_risk(rows, intercept):
 @pytest.mark.parametrize("several", ["classes", "labels"])
 def test_a_rare_class_or_label_among_others_gets_its_risk(several):
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(60_000, 3))
+    x = rng.normal(size=(90_000, 3))
     logits = x + np.array([0, -1, -6.5])
     if several == "classes":
         risk = softmax(logits, axis=1)
@@ -226,10 +226,10 @@ def test_a_rare_class_or_label_among_others_gets_its_risk(several):
     else:
         risk = expit(logits)
         y = rng.random(risk.shape) < risk
-    model = Classifier(random_state=0).fit(x[:30_000], y[:30_000])
-    stated = model.predict_proba(x[30_000:])[:, 2]
+    model = Classifier(random_state=0).fit(x[:60_000], y[:60_000])
+    stated = model.predict_proba(x[60_000:])[:, 2]
     for chosen in (stated > np.quantile(stated, 0.99), stated > 0):
-        assert 1 / 1.3 < stated[chosen].mean() / risk[30_000:, 2][chosen].mean() < 1.3
+        assert 1 / 1.3 < stated[chosen].mean() / risk[60_000:, 2][chosen].mean() < 1.3
 
 
 @pytest.mark.parametrize(

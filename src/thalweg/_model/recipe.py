@@ -17,7 +17,7 @@ from thalweg.losses import Loss
 _ROWS_AT_FULL_DECAY = 25_000
 _MOST_ROWS_FOR_CAUTION, _MOST_ROWS_AT_FULL_LENGTH = 4000, 10_000
 _MOST_ROWS_FOR_A_LINE, _MOST_COMPONENTS, _MOST_LINE_OUTPUTS = 2000, 400, 20
-_BALANCE_FOR_SMOOTHING = 3
+_SMOOTHING_AMONG_CLASSES, _MOST_SMOOTHING = 0.03, 0.15
 _EVIDENCE_A_BATCH, _LARGEST_BATCH = 32, 4096
 _MOST_BETA2 = 0.999
 _MOST_LINE_VALUES = 2**21
@@ -181,12 +181,14 @@ def _sized(design: Design, effort: Effort, size: Size, inputs: TableInputs) -> D
 
 def _adapt(design: Design, settings: Settings, loss: Loss, size: Size) -> Design:
     rate_factor = 1 if loss.predicts_classes else design.value_rate * loss.learning_rate_factor
+    # Among several classes that are all but separable, unsmoothed networks pay dearly for a few odd rows.
+    smoothing = max(design.label_smoothing, _SMOOTHING_AMONG_CLASSES if loss.link == "softmax" else 0)
     scaled = dataclasses.replace(
         design,
         hidden=_hidden_layers(design, settings),
         learning_rate=design.learning_rate * rate_factor,
         # Smoothing would drown a rare class, and Adam would forget its few steep gradients between batches.
-        label_smoothing=design.label_smoothing * min(1.0, _BALANCE_FOR_SMOOTHING * size.balance) ** 2,
+        label_smoothing=min(smoothing, _MOST_SMOOTHING * size.balance),
         largest_batch=int(
             np.clip(_EVIDENCE_A_BATCH * size.rows / size.evidence, design.largest_batch, _LARGEST_BATCH)
         ),
