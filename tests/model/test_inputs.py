@@ -76,8 +76,8 @@ def test_a_category_of_100_000_levels():
 def test_statistics_come_from_the_training_rows_only(penguins):
     x, y = penguins
     wild = x.assign(body_mass_g=1e9, island="Elsewhere")
-    model = Classifier(epochs=2, **QUICK).fit(x, y, X_val=wild, y_val=y)
-    plain = Classifier(epochs=2, **QUICK).fit(x, y)
+    model = Classifier(epochs=2, **QUICK).fit(x, y, X_val=wild, y_val=y[::-1])
+    plain = Classifier(epochs=2, **QUICK).fit(x, y, X_val=x, y_val=y)
     first, second = (
         each.model_.inputs.features.transform(*each.model_.inputs.encode(x)) for each in (model, plain)
     )

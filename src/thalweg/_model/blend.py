@@ -12,6 +12,7 @@ _MOST_VALUES = 600_000  # More would not move the few numbers fitted here.
 _PULL_TO_EQUAL, _PULL_TO_UNSHARPENED, _PULL_TO_SAME_SLOPE, _PULL_TO_NO_OFFSET = 1.0, 2.0, 10.0, 2.0
 """Priors, worth a few rows each, that keep a small table from deciding too much."""
 _MOST_LOG_SHARE, _MOST_LOG_SHARPNESS, _MOST_LOG_SLOPE, _MOST_OFFSET = 4.0, 2.5, 1.0, 10.0
+_IMAGINED_ROWS, _MOST_SMOOTHING = 2, 0.02
 _FEW_CLASSES, _ROWS_FOR_A_CLASS = 12, 50
 
 
@@ -73,6 +74,8 @@ def fit_blend(task: Task, constant: Array, held: Held) -> Blend:
     if rows * outputs > _MOST_VALUES and outputs > 1:
         sample = held.take(np.random.default_rng(0).permutation(rows)[: max(1000, _MOST_VALUES // outputs)])
     loss, calibrates = task.validation_loss, task.loss.predicts_classes
+    if calibrates:  # As in Platt's scaling: held-out rows without a mistake do not prove that there are none.
+        loss = loss.smoothed(min(_MOST_SMOOTHING, _IMAGINED_ROWS / len(sample.rows)))
     deviations = (sample.raws - constant).reshape(designs, -1)
     start = loss.value(sample.raws.mean(axis=0, dtype=float), sample.target, sample_weight=sample.weights)
     evidence = sample.evidence(task, start)

@@ -181,14 +181,12 @@ def _sized(design: Design, effort: Effort, size: Size, inputs: TableInputs) -> D
 
 def _adapt(design: Design, settings: Settings, loss: Loss, size: Size) -> Design:
     rate_factor = 1 if loss.predicts_classes else design.value_rate * loss.learning_rate_factor
-    # Among several classes that are all but separable, unsmoothed networks pay dearly for a few odd rows.
-    smoothing = max(design.label_smoothing, _SMOOTHING_AMONG_CLASSES if loss.link == "softmax" else 0)
     scaled = dataclasses.replace(
         design,
         hidden=_hidden_layers(design, settings),
         learning_rate=design.learning_rate * rate_factor,
-        # Smoothing would drown a rare class, and Adam would forget its few steep gradients between batches.
-        label_smoothing=min(smoothing, _MOST_SMOOTHING * size.balance),
+        label_smoothing=_smoothing(design, loss, size),
+        # Adam would forget a rare class's few steep gradients between batches.
         largest_batch=int(
             np.clip(_EVIDENCE_A_BATCH * size.rows / size.evidence, design.largest_batch, _LARGEST_BATCH)
         ),
@@ -198,6 +196,12 @@ def _adapt(design: Design, settings: Settings, loss: Loss, size: Size) -> Design
     if monotonic.is_constrained(settings):
         given["activation"] = settings.activation or monotonic.ACTIVATION
     return dataclasses.replace(scaled, **{name: value for name, value in given.items() if value is not None})
+
+
+def _smoothing(design: Design, loss: Loss, size: Size) -> float:
+    # Among several classes that are all but separable, unsmoothed members pay dearly for a few odd rows.
+    wanted = max(design.label_smoothing, _SMOOTHING_AMONG_CLASSES if loss.link == "softmax" else 0)
+    return min(wanted, _MOST_SMOOTHING * size.balance)  # More would drown a rare class.
 
 
 def _hidden_layers(design: Design, settings: Settings) -> tuple[int, ...]:

@@ -17,6 +17,7 @@ _LEAST_GROUPS, _MOST_ROWS_A_GROUP = 20, 200
 _LEAST_SHARE_KNOWN_BY_GROUP = 0.4
 _LEAST_DISTINCT_ROWS = 20
 _NEARLY_ALL = 0.9
+_CHANCE_DISAGREEMENT = 0.05  # Close values share a fingerprint.
 
 
 def _words(name: str) -> list[str]:
@@ -84,7 +85,9 @@ def has_copies(inputs: TableInputs, encoded: Encoded, target: Array, rng: np.ran
     disagreeing = np.count_nonzero(np.any(np.nan_to_num(target) != np.nan_to_num(target[first[row]]), axis=1))
     if encoded.bags.size:  # Rows with a text do not repeat by chance.
         encoded = take_encoded(encoded, np.flatnonzero(~encoded.bags.astype(bool).any(axis=1)))
-    elif not disagreeing and _one_number_tells_rows_apart(encoded.numbers[first]):
+    elif disagreeing <= repeats * _CHANCE_DISAGREEMENT and _one_number_tells_rows_apart(
+        encoded.numbers[first]
+    ):
         return True  # Shuffling one column would prove nothing.
     shuffled = encoded._replace(
         numbers=rng.permuted(encoded.numbers, axis=0), codes=rng.permuted(encoded.codes, axis=0)
