@@ -3,7 +3,20 @@
 import argparse
 import os
 
-from benchmarks import accuracy, command_line, drop_in, frames, inference, large_data, startup, training
+from benchmarks import (
+    accuracy,
+    command_line,
+    drop_in,
+    frames,
+    inference,
+    large_data,
+    limits,
+    precisions,
+    reading,
+    scaling,
+    startup,
+    training,
+)
 from benchmarks.harness import AVX2
 
 
@@ -19,6 +32,10 @@ def main() -> None:
         "command-line": command_line.main,
         "frames": frames.main,
         "large-data": large_data.main,
+        "precisions": precisions.times,
+        "reading": reading.main,
+        "scaling": scaling.main,
+        "limits": limits.main,
         "errors": accuracy.errors,
         "fit-times": accuracy.fit_times,
         "coverage": accuracy.coverage,

@@ -12,7 +12,7 @@ from thalweg._format.container import FORMAT_VERSION
 FOLDER = Path(__file__).parent
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 @pytest.mark.parametrize("kind", ["network", "classifier", "regressor", "images"])
 def test_a_stored_model_predicts_as_it_did(kind, version):
     record = json.loads((FOLDER / f"{kind}-{version}.json").read_text("utf-8"))
@@ -31,3 +31,8 @@ def test_a_stored_network_keeps_its_settings_and_trains_on():
     np.testing.assert_allclose(
         net.infer(record["inputs"]), record["outputs after two more epochs"], rtol=1e-5
     )
+
+
+@pytest.mark.parametrize("kind", ["forecast", "text", "recall", "monotonic", "compact"])
+def test_the_parts_that_format_2_added_predict_as_they_did(kind):
+    test_a_stored_model_predicts_as_it_did(kind, 2)
