@@ -260,3 +260,16 @@ def test_one_wild_training_value_does_little_harm_to_the_trend(wild):
 def test_a_curve_that_has_levelled_off_stays_level():
     x = np.linspace(0, 10, 500)[:, None]
     assert Regressor(**QUICK).fit(x, np.tanh(x[:, 0])).predict([[18]]) == pytest.approx(1, abs=0.05)
+
+
+def test_a_strong_trend_is_kept_though_the_earliest_fold_cannot_learn_it():
+    rng, start = np.random.default_rng(0), pd.Timestamp("2024-01-01")
+    size = np.where(rng.random(600) < 0.1, np.nan, rng.normal(size=600))
+    colour, shop = rng.choice(["red", "green", "blue"], 600), rng.integers(30, size=600)
+    x = pd.DataFrame({"size": size, "colour": colour, "shop": [f"S{each}" for each in shop]})
+    x["day"] = start + pd.to_timedelta(rng.integers(150, size=600), "D")
+    steady = np.nan_to_num(size) + (colour == "red") + shop % 3 / 2 + rng.normal(size=600) / 2
+    x = x.sort_values("day")
+    model = Regressor(random_state=0).fit(x, steady[x.index] + np.arange(600) / 30)
+    later = x.assign(day=start + pd.Timedelta(days=180))
+    assert model.predict(later).mean() == pytest.approx(steady.mean() + 24, abs=1)

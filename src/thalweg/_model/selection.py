@@ -25,7 +25,7 @@ _WITHIN_REACH = 1.1  # A longer schedule will not save a design whose loss is fu
 _LEAST_SHARE = 0.12
 _SCHEDULE_OVER_BEST = 1.3
 _LEAST_EPOCHS = 4
-_GAIN_OF_TIME = 0.03
+_GAIN_OF_TIME, _OVERWHELMING_GAIN = 0.03, 0.75
 _DAYS_A_YEAR = 365
 
 
@@ -81,7 +81,8 @@ class Selection:
         """The designs, with the view of the time that forecasts best.
 
         What the time seems to tell is often a passing state, and the rows to come lie further off than any
-        fold's. So it enters only in a way that is clearly better than leaving it out, on every fold.
+        fold's. So it enters only in a way that is clearly better than leaving it out on every fold,
+        or far better on most: the earliest fold may have too few rows to learn a trend from.
         """
         folds = self._folds_with_a_year()
         seasons = (False, True) if len(folds) >= min(2, len(self._trial_folds)) else (False,)
@@ -93,7 +94,8 @@ class Selection:
         units = np.array([self._candidates.problem.task.loss.information_unit(loss) for loss in baseline])
         for design in tried:
             gain = (baseline - self._fold_losses(design))[: len(folds) if len(seasons) > 1 else None]
-            if (gain / units[: len(gain)]).min() > _GAIN_OF_TIME:
+            by_fold = gain / units[: len(gain)]
+            if by_fold.min() > _GAIN_OF_TIME or np.median(by_fold) > _OVERWHELMING_GAIN:
                 gains[design.time] = gain.sum()
         view = max(gains, key=gains.__getitem__, default=without.time)
         return [dataclasses.replace(design, time=view) for design in networks]
