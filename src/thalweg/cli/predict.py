@@ -19,7 +19,7 @@ from thalweg.tables import ReadOptions, Table
 from thalweg.tables._frames import series_from_numpy
 from thalweg.tables.chunks import STANDARD_INPUT, read_chunks
 
-_OUTPUTS_AT_ONCE = 2**22
+_OUTPUTS_AT_ONCE = 2**21
 _MOST_EXPLAINING_COLUMNS = 2**16
 
 

@@ -54,8 +54,8 @@ def _write_parquet(file: Any, frames: Iterable[pl.DataFrame]) -> int:
     with tempfile.TemporaryDirectory() as folder:
         parts, rows = [], 0
         for number, frame in enumerate(frames):
-            frame.write_parquet(part := Path(folder, f"{number}.parquet"))
-            parts.append(pl.scan_parquet(part, glob=False))
+            frame.write_ipc(part := Path(folder, f"{number}.arrow"), compression="lz4")
+            parts.append(pl.scan_ipc(part, glob=False))
             rows += len(frame)
         joined, whole = pl.concat(parts, how="vertical_relaxed"), Path(folder, "whole.parquet")
         # A row group is held in memory, and by default has as many rows however many the columns.
