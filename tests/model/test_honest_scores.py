@@ -271,5 +271,6 @@ def test_a_strong_trend_is_kept_though_the_earliest_fold_cannot_learn_it():
     steady = np.nan_to_num(size) + (colour == "red") + shop % 3 / 2 + rng.normal(size=600) / 2
     x = x.sort_values("day")
     model = Regressor(random_state=0).fit(x, steady[x.index] + np.arange(600) / 30)
-    later = x.assign(day=start + pd.Timedelta(days=180))
-    assert model.predict(later).mean() == pytest.approx(steady.mean() + 24, abs=1)
+    assert model.split_.endswith("The time enters as a trend.")
+    now, later = (model.predict(x.assign(day=start + pd.Timedelta(days=days))).mean() for days in (150, 180))
+    assert 2 < later - now < 5  # It is truly 4, and the gentler of two slopes is carried on.
