@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     __version__: str
     from thalweg._base.notices import DataWarning
     from thalweg._load import load
-    from thalweg._model.explanation import Explanation
+    from thalweg._model.insight.explanation import Explanation
     from thalweg._training.fit import DivergenceError
     from thalweg._training.history import Epoch, History
     from thalweg.estimators import Classifier, Regressor
@@ -49,7 +49,7 @@ _HOMES = {
     "DataWarning": "_base.notices",
     "DivergenceError": "_training.fit",
     "Epoch": "_training.history",
-    "Explanation": "_model.explanation",
+    "Explanation": "_model.insight.explanation",
     "History": "_training.history",
     "is_correct_class_single": "metrics",
     "mean_square_loss_single": "metrics",

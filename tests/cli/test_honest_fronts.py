@@ -77,8 +77,8 @@ def test_notices_name_the_column(run, penguins):
 
 
 def test_the_progress_never_shows_a_rising_loss(run, monkeypatch):
-    monkeypatch.setattr("thalweg._model.scheduler._SECONDS_BETWEEN_REPORTS", 0.001)
-    monkeypatch.setattr("thalweg._model.progress._SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr("thalweg._model.members.scheduler._SECONDS_BETWEEN_REPORTS", 0.001)
+    monkeypatch.setattr("thalweg._model.members.progress._SECONDS_BETWEEN_LINES", 0)
     shown = [
         float(loss) for loss in re.findall(r"loss (\d\.\d+)", run("train penguins.csv --target species").err)
     ]

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from thalweg._model.drift import Expectations
-from thalweg._model.features import Features
-from thalweg._model.inputs import TableInputs
-from thalweg._model.member import BLANK, columns_of
-from thalweg._model.statistics import place_in
-from thalweg._model.trend import Trend
+from thalweg._model.encoding.features import Features
+from thalweg._model.encoding.inputs import TableInputs
+from thalweg._model.encoding.statistics import place_in
+from thalweg._model.encoding.trend import Trend
+from thalweg._model.members.member import BLANK, columns_of
+from thalweg._model.validation.drift import Expectations
 from thalweg.tables import Schema, as_table
 from thalweg.tables.schema import Encoded
 

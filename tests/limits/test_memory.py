@@ -10,8 +10,8 @@ import thalweg
 from thalweg import Classifier
 from thalweg._model.backend import Backend
 from thalweg._model.dataset import Dataset
+from thalweg._model.members.recipe import choose_recipe
 from thalweg._model.problem import prepare
-from thalweg._model.recipe import choose_recipe
 from thalweg._settings import Settings
 from thalweg.cli.predict import predict
 from thalweg.cli.write import write_frames

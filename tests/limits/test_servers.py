@@ -9,7 +9,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from thalweg import Regressor
-from thalweg._model import candidates
+from thalweg._model.members import candidates
 
 FORKING_SERVER = """
     import faulthandler, os, sys, numpy as np, pandas as pd, polars as pl, thalweg

@@ -8,8 +8,8 @@ from sklearn import metrics
 
 from reference import random_target
 from thalweg import FNN, Classifier, Regressor, losses
-from thalweg._model.scores import scores
 from thalweg._model.task import Classes, Values
+from thalweg._model.validation.scores import scores
 
 QUICK = {"members": 4, "width": 32, "random_state": 0}
 SEVERAL_TARGETS = [name for name in losses.LOSSES if name != "cross_entropy"]

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from thalweg import FNN, Regressor, losses
-from thalweg._model.scores import scores
 from thalweg._model.task import Values
+from thalweg._model.validation.scores import scores
 
 QUICK = {"members": 4, "width": 32, "random_state": 0}
 

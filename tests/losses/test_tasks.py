@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 
 from thalweg import Classifier, Regressor, losses
-from thalweg._model.scores import scores, task_loss
 from thalweg._model.task import Classes, Values, task_from_json
+from thalweg._model.validation.scores import scores, task_loss
 
 QUICK = {"members": 4, "width": 32, "random_state": 0}
 

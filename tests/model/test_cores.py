@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 import thalweg
 from thalweg._engine import threads, trainer
 from thalweg._model import fitted
-from thalweg._model.scheduler import share_cores
+from thalweg._model.members.scheduler import share_cores
 
 
 @pytest.fixture

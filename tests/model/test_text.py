@@ -12,7 +12,7 @@ from sklearn.metrics import r2_score
 import thalweg
 from texts import reviews, vocabulary
 from thalweg import Classifier, Regressor
-from thalweg._model import bags, term_learner
+from thalweg._model.encoding import bags, term_learner
 
 QUICK = {"members": 2, "epochs": 12, "width": 32, "random_state": 0}
 

@@ -13,8 +13,8 @@ import scipy.sparse
 
 import thalweg
 from thalweg import Classifier, Regressor
-from thalweg._model.new_levels import with_new_levels
-from thalweg._model.update import Update
+from thalweg._model.updating.new_levels import with_new_levels
+from thalweg._model.updating.update import Update
 from thalweg.tables import as_table
 
 STORED = Path(__file__).parents[1] / "stored"

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from thalweg._model.importances import MOST_MEASURED, main_importances, permutation_importances
+from thalweg._model.insight.importances import MOST_MEASURED, main_importances, permutation_importances
 from thalweg.tables import Schema, as_table
 
 

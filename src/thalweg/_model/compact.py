@@ -10,11 +10,11 @@ from thalweg import losses
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._engine.data import Examples
 from thalweg._engine.threads import thread_count
-from thalweg._model.committee import Committee, Network
-from thalweg._model.design import Design
+from thalweg._model.encoding.inputs import Inputs, TableInputs, join_encoded, take_encoded
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import Inputs, TableInputs, join_encoded, take_encoded
-from thalweg._model.member import (
+from thalweg._model.members.committee import Committee, Network
+from thalweg._model.members.design import Design
+from thalweg._model.members.member import (
     BLANK,
     Member,
     Reading,
@@ -23,10 +23,10 @@ from thalweg._model.member import (
     plan_for,
     starting_state,
 )
-from thalweg._model.monotonic import bounds_for
-from thalweg._model.new_levels import feature_keys, keys_read
-from thalweg._model.scheduler import Scheduler, Share, Stage, Status
+from thalweg._model.members.monotonic import bounds_for
+from thalweg._model.members.scheduler import Scheduler, Share, Stage, Status
 from thalweg._model.task import Classes
+from thalweg._model.updating.new_levels import feature_keys, keys_read
 from thalweg._settings import Settings
 from thalweg._training.fit import Fit
 from thalweg.tables.schema import Encoded

@@ -8,28 +8,29 @@ import numpy as np
 
 from thalweg._base.checks import Array
 from thalweg._engine.threads import thread_count
-from thalweg._model import monotonic, splitting
 from thalweg._model.backend import Feeder
-from thalweg._model.blend import Blend, Held, cross_blended, fit_blend
-from thalweg._model.candidates import Candidates
-from thalweg._model.checkpoint import Checkpoint
 from thalweg._model.dataset import Dataset
-from thalweg._model.design import Design
-from thalweg._model.drift import Expectations
+from thalweg._model.encoding.inputs import TableInputs, take_encoded
+from thalweg._model.encoding.trend import learn_trend
 from thalweg._model.fitted import Model, NewGroups
-from thalweg._model.importances import main_importances
-from thalweg._model.inputs import TableInputs, take_encoded
-from thalweg._model.population import Population
+from thalweg._model.insight.importances import main_importances
+from thalweg._model.insight.population import Population
+from thalweg._model.members import monotonic
+from thalweg._model.members.blend import Blend, Held, cross_blended, fit_blend
+from thalweg._model.members.candidates import Candidates
+from thalweg._model.members.checkpoint import Checkpoint
+from thalweg._model.members.design import Design
+from thalweg._model.members.recipe import choose_recipe
+from thalweg._model.members.scheduler import Scheduler, Status
+from thalweg._model.members.selection import Selection
 from thalweg._model.problem import Problem
 from thalweg._model.recall import learn_recall
-from thalweg._model.recipe import choose_recipe
 from thalweg._model.rows import signal_of
-from thalweg._model.scheduler import Scheduler, Status
-from thalweg._model.scores import scores, task_loss
-from thalweg._model.selection import Selection
-from thalweg._model.structure import time_numbers
 from thalweg._model.task import Values
-from thalweg._model.trend import learn_trend
+from thalweg._model.validation import splitting
+from thalweg._model.validation.drift import Expectations
+from thalweg._model.validation.scores import scores, task_loss
+from thalweg._model.validation.structure import time_numbers
 from thalweg.tables.schema import Encoded
 from thalweg.tables.table import Table
 

@@ -9,14 +9,14 @@ import numpy as np
 from thalweg._base.checks import Array
 from thalweg._engine.predictor import Predictor, in_chunks
 from thalweg._format import container, records
-from thalweg._model.committee import Committee, Network
-from thalweg._model.drift import Expectations
-from thalweg._model.inputs import Inputs, TableInputs, take_encoded, unpack_inputs
-from thalweg._model.population import Population
+from thalweg._model.encoding.inputs import Inputs, TableInputs, take_encoded, unpack_inputs
+from thalweg._model.encoding.trend import Trend
+from thalweg._model.insight.population import Population
+from thalweg._model.members.committee import Committee, Network
 from thalweg._model.recall import Recall
 from thalweg._model.settings import settings_from_json, settings_to_json
 from thalweg._model.task import Task, task_from_json
-from thalweg._model.trend import Trend
+from thalweg._model.validation.drift import Expectations
 from thalweg._settings import Settings
 from thalweg._training.history import History
 from thalweg.tables.schema import Encoded

@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model import folds, monotonic, suspects
 from thalweg._model.backend import Backend
 from thalweg._model.dataset import Dataset
-from thalweg._model.features import Features
-from thalweg._model.inputs import ImageInputs, Inputs, TableInputs
-from thalweg._model.recipe import wants_line
+from thalweg._model.encoding.features import Features
+from thalweg._model.encoding.inputs import ImageInputs, Inputs, TableInputs
+from thalweg._model.encoding.term_learner import TermLearner
+from thalweg._model.members import monotonic
+from thalweg._model.members.recipe import wants_line
 from thalweg._model.rows import CountingRows, EncodedRows, signal_of
 from thalweg._model.settings import chosen_loss
 from thalweg._model.size import Size
-from thalweg._model.splitting import Clues, Structure, choose_splits, find_structure
-from thalweg._model.structure import has_copies
 from thalweg._model.task import Classes, Task, Values, gaps_in
-from thalweg._model.term_learner import TermLearner
+from thalweg._model.validation import folds, suspects
+from thalweg._model.validation.splitting import Clues, Structure, choose_splits, find_structure
+from thalweg._model.validation.structure import has_copies
 from thalweg._model.weights import class_weights
 from thalweg._settings import Settings
 from thalweg.tables.schema import Encoded, Schema

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model.statistics import place_in
+from thalweg._model.encoding.statistics import place_in
 from thalweg.losses import Loss
 
 _PRIOR_ROWS = 4.0 ** np.arange(-3, 3)

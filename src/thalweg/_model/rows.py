@@ -8,8 +8,8 @@ import numpy as np
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._model.dataset import Dataset, require_same_rows
-from thalweg._model.inputs import join_encoded
-from thalweg._model.statistics import MOST_SIGNALS
+from thalweg._model.encoding.inputs import join_encoded
+from thalweg._model.encoding.statistics import MOST_SIGNALS
 from thalweg._model.task import Classes, Task, gaps_in
 from thalweg._model.weights import row_weights
 from thalweg.tables.schema import Encoded

@@ -12,7 +12,7 @@ from thalweg._base import checks
 from thalweg._engine.layers.activations import ACTIVATIONS
 from thalweg._engine.precision import Precision
 from thalweg._engine.threads import check_jobs
-from thalweg._model.monotonic import check_constraints
+from thalweg._model.members.monotonic import check_constraints
 from thalweg._settings import Settings, declarations
 
 MOST_MEMBERS = 1000

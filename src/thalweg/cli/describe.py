@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from thalweg._model.encoding.inputs import Inputs, TableInputs
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import Inputs, TableInputs
-from thalweg._model.monotonic import directions
+from thalweg._model.members.monotonic import directions
 from thalweg._model.task import Classes, Task
 from thalweg._settings import Settings
 from thalweg.cli.saved import Saved

@@ -10,8 +10,8 @@ import numpy as np
 from thalweg._load import load_model
 from thalweg._model.dataset import Data, Roles
 from thalweg._model.fitted import Model
-from thalweg._model.scores import scores
 from thalweg._model.task import Classes
+from thalweg._model.validation.scores import scores
 from thalweg.cli import describe
 from thalweg.cli.data import datasets_of
 from thalweg.cli.outputs import check_outputs

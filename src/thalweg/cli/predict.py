@@ -7,8 +7,8 @@ import polars as pl
 
 from thalweg._load import load_model
 from thalweg._model.dataset import Data
-from thalweg._model.explanation import Explainer, Explanation
 from thalweg._model.fitted import Model
+from thalweg._model.insight.explanation import Explainer, Explanation
 from thalweg._model.task import Classes, Task
 from thalweg.cli.data import as_columns
 from thalweg.cli.outputs import check_outputs

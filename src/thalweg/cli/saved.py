@@ -11,8 +11,8 @@ from thalweg import losses
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
 from thalweg._model.dataset import Data
+from thalweg._model.encoding.inputs import TableInputs
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs
 from thalweg._model.task import Task, task_of_network
 from thalweg.cli.data import as_columns
 from thalweg.cli.terminal import say

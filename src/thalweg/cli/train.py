@@ -15,17 +15,17 @@ from thalweg._base.atomic import write_atomically
 from thalweg._base.blas import one_blas_thread
 from thalweg._engine.precision import Precision
 from thalweg._model.backend import Backend
-from thalweg._model.checkpoint import Checkpoint
 from thalweg._model.compact import compact
 from thalweg._model.dataset import Dataset, Roles
 from thalweg._model.ensemble import Ensemble, Outcome
 from thalweg._model.fitted import Model
-from thalweg._model.new_rows import prepare_new_rows
+from thalweg._model.members.checkpoint import Checkpoint
+from thalweg._model.members.progress import progress
+from thalweg._model.members.running import Training, run_keeping_best
 from thalweg._model.problem import Problem, prepare
-from thalweg._model.progress import progress
-from thalweg._model.running import Training, run_keeping_best
 from thalweg._model.settings import check_settings, chosen_loss
-from thalweg._model.update import Update
+from thalweg._model.updating.new_rows import prepare_new_rows
+from thalweg._model.updating.update import Update
 from thalweg._settings import Settings, flag_of
 from thalweg.cli import describe
 from thalweg.cli.data import as_columns, read_dataset

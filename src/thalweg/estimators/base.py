@@ -21,14 +21,14 @@ from thalweg._model.backend import Backend
 from thalweg._model.compact import compact
 from thalweg._model.dataset import Dataset, Roles
 from thalweg._model.ensemble import Ensemble, Outcome
-from thalweg._model.new_rows import prepare_new_rows
+from thalweg._model.members.progress import progress
+from thalweg._model.members.running import Training, run_keeping_best
+from thalweg._model.members.scheduler import Status
 from thalweg._model.problem import prepare
-from thalweg._model.progress import progress
-from thalweg._model.running import Training, run_keeping_best
-from thalweg._model.scheduler import Status
 from thalweg._model.settings import check_settings
 from thalweg._model.task import as_labels
-from thalweg._model.update import Update
+from thalweg._model.updating.new_rows import prepare_new_rows
+from thalweg._model.updating.update import Update
 from thalweg._settings import CommonSettings, Settings, parameters_section
 from thalweg.estimators.fitted import table_of
 from thalweg.estimators.insight import Insight

@@ -11,8 +11,8 @@ from sklearn.utils.validation import column_or_1d
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._model.dataset import require_same_rows
-from thalweg._model.scores import scores
 from thalweg._model.task import ClassesByTarget, as_labels
+from thalweg._model.validation.scores import scores
 from thalweg._settings import ClassSettings
 from thalweg.estimators.base import Estimator, documented
 

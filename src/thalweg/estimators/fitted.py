@@ -13,9 +13,9 @@ from thalweg import losses
 from thalweg._base.checks import Array
 from thalweg._base.notices import warn_of_data
 from thalweg._format import container
-from thalweg._model import display
+from thalweg._model.encoding.inputs import TableInputs
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs
+from thalweg._model.insight import display
 from thalweg._model.task import Values
 from thalweg._settings import CommonSettings, Settings
 from thalweg._training.history import History

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._model.dataset import require_same_rows
-from thalweg._model.explanation import Explainer, Explanation
-from thalweg._model.importances import permutation_importances
-from thalweg._model.inputs import TableInputs
-from thalweg._model.scores import task_loss
+from thalweg._model.encoding.inputs import TableInputs
+from thalweg._model.insight.explanation import Explainer, Explanation
+from thalweg._model.insight.importances import permutation_importances
+from thalweg._model.validation.scores import task_loss
 from thalweg.estimators.fitted import Fitted
 from thalweg.tables.schema import Encoded
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from thalweg._base.checks import Array
-from thalweg._model.bags import bags_of
+from thalweg._model.encoding.bags import bags_of
+from thalweg._model.encoding.inputs import TableInputs
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs
 from thalweg.export import networks, outputs
 from thalweg.export.graph import Graph
 from thalweg.export.inputs import bag_names

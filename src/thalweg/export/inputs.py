@@ -7,10 +7,10 @@ import numpy as np
 from thalweg._base.checks import Array
 from thalweg._kernels.features import FAR, SOFT_LIMIT, STRAIGHT_LIMIT
 from thalweg._kernels.terms import GROUP_BITS
-from thalweg._model.features import Features
-from thalweg._model.inputs import ImageInputs, TableInputs
-from thalweg._model.statistics import Statistics
-from thalweg._model.terms import LEAST_NORM, MOST_SCALED_VALUE, Terms
+from thalweg._model.encoding.features import Features
+from thalweg._model.encoding.inputs import ImageInputs, TableInputs
+from thalweg._model.encoding.statistics import Statistics
+from thalweg._model.encoding.terms import LEAST_NORM, MOST_SCALED_VALUE, Terms
 from thalweg.export.graph import Graph, Value, side_by_side
 from thalweg.tables._columns.category import UNSEEN
 

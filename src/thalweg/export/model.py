@@ -3,13 +3,13 @@
 import numpy as np
 
 from thalweg._kernels.features import FINGERPRINT_STEPS, MOST_FINGERPRINT_STEPS
-from thalweg._model.bags import PRINT_FACTORS, PRINT_MODULUS, PRINT_STEPS
-from thalweg._model.committee import Committee
+from thalweg._model.encoding.bags import PRINT_FACTORS, PRINT_MODULUS, PRINT_STEPS
+from thalweg._model.encoding.inputs import TableInputs
+from thalweg._model.encoding.trend import Trend
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs
-from thalweg._model.member import BLANK
+from thalweg._model.members.committee import Committee
+from thalweg._model.members.member import BLANK
 from thalweg._model.task import Task
-from thalweg._model.trend import Trend
 from thalweg.export import networks, outputs
 from thalweg.export.graph import Graph, Value, side_by_side
 from thalweg.export.inputs import Bag, Cells, image_features, place_in, table_cells, table_features

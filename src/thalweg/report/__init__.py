@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from thalweg._base import extras
 from thalweg._base.atomic import write_atomically
 from thalweg._base.markup import Html, tag
-from thalweg._model import display
 from thalweg._model.ensemble import Outcome
 from thalweg._model.fitted import Model
+from thalweg._model.insight import display
 from thalweg.report import effects, mistakes, overview, quality, thresholds, timeline
 from thalweg.report.evidence import Evidence
 

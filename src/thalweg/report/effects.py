@@ -9,7 +9,7 @@ import numpy as np
 from thalweg import plots
 from thalweg._base.checks import Array
 from thalweg._base.markup import Html, counted, tag
-from thalweg._model.importances import encoded_places
+from thalweg._model.insight.importances import encoded_places
 from thalweg._model.task import Classes
 from thalweg.report.cards import card, svg
 from thalweg.report.evidence import Evidence

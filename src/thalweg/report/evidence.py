@@ -8,13 +8,13 @@ import numpy as np
 from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._model.dataset import Data, Dataset, require_same_rows
+from thalweg._model.encoding.inputs import TableInputs, take_encoded
 from thalweg._model.ensemble import Outcome
 from thalweg._model.fitted import Model
-from thalweg._model.importances import main_importances
-from thalweg._model.inputs import TableInputs, take_encoded
-from thalweg._model.scores import scores, task_loss
-from thalweg._model.structure import find_time, time_numbers
+from thalweg._model.insight.importances import main_importances
 from thalweg._model.task import Classes, Task
+from thalweg._model.validation.scores import scores, task_loss
+from thalweg._model.validation.structure import find_time, time_numbers
 from thalweg.tables._cells import loose_key
 from thalweg.tables._columns.date import DAY, Date
 from thalweg.tables._given import table_like

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from thalweg import plots
 from thalweg._base.markup import Html, counted, number, table, tag
-from thalweg._model.display import score_name, score_rows, score_text
 from thalweg._model.fitted import Model
+from thalweg._model.insight.display import score_name, score_rows, score_text
 from thalweg._training.summary import layers_table
 from thalweg.plots.training import MOST_HISTORIES
 from thalweg.report.cards import card, plot_card

@@ -7,7 +7,7 @@ import numpy as np
 from thalweg import plots
 from thalweg._base.checks import Array
 from thalweg._base.markup import Html, shorten, table
-from thalweg._model.display import percentage
+from thalweg._model.insight.display import percentage
 from thalweg._model.task import Classes
 from thalweg.plots.canvas import row_weights
 from thalweg.plots.thresholds import Flagged

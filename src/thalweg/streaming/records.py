@@ -10,14 +10,14 @@ from thalweg._base.checks import FLOAT32, Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.data import Examples
 from thalweg._model.backend import Portion
-from thalweg._model.folds import Basis, Cut
-from thalweg._model.inputs import Inputs, TableInputs
-from thalweg._model.member import columns_of
+from thalweg._model.encoding.inputs import Inputs, TableInputs
+from thalweg._model.encoding.supervised import streamed_terms
+from thalweg._model.encoding.term_learner import PartTerms
+from thalweg._model.members.member import columns_of
 from thalweg._model.problem import Problem
-from thalweg._model.splitting import Structure
-from thalweg._model.supervised import streamed_terms
 from thalweg._model.task import Classes, Task
-from thalweg._model.term_learner import PartTerms
+from thalweg._model.validation.folds import Basis, Cut
+from thalweg._model.validation.splitting import Structure
 from thalweg._model.weights import class_weights
 from thalweg._settings import ClassWeight
 from thalweg.losses import Loss

@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from thalweg._base.checks import FLOAT32, Array
+from thalweg._model.encoding.inputs import TableInputs, take_encoded
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs, take_encoded
 from thalweg.losses import Loss
 from thalweg.tables.schema import Encoded
 

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from thalweg._base.checks import Array
+from thalweg._model.encoding.inputs import TableInputs, take_encoded
 from thalweg._model.fitted import Model
-from thalweg._model.importances import encoded_places
-from thalweg._model.inputs import TableInputs, take_encoded
+from thalweg._model.insight.importances import encoded_places
 from thalweg._model.task import Classes
 from thalweg.tables.schema import Encoded
 

@@ -7,14 +7,14 @@ import threading
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model.folds import Split
-from thalweg._model.inputs import Inputs, TableInputs
-from thalweg._model.monotonic import constrained_numbers
+from thalweg._model.encoding.inputs import Inputs, TableInputs
+from thalweg._model.encoding.statistics import StatisticsLearner
+from thalweg._model.encoding.term_learner import PartTerms
+from thalweg._model.encoding.terms import Terms
+from thalweg._model.members.monotonic import constrained_numbers
 from thalweg._model.problem import Problem
 from thalweg._model.rows import signal_of
-from thalweg._model.statistics import StatisticsLearner
-from thalweg._model.term_learner import PartTerms
-from thalweg._model.terms import Terms
+from thalweg._model.validation.folds import Split
 
 
 def streamed_terms(problem: Problem) -> PartTerms | None:

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model import folds, structure
 from thalweg._model.dataset import Dataset
-from thalweg._model.folds import Basis, Split, Ties
-from thalweg._model.inputs import Inputs, TableInputs
-from thalweg._model.recipe import least_folds
+from thalweg._model.encoding.inputs import Inputs, TableInputs
+from thalweg._model.members.recipe import least_folds
+from thalweg._model.validation import folds, structure
+from thalweg._model.validation.folds import Basis, Split, Ties
 from thalweg._settings import Settings
 from thalweg.tables._cells import level_key
 from thalweg.tables._columns.identifiers import is_named_as_group

@@ -13,21 +13,21 @@ import numpy as np
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._engine.data import Examples
 from thalweg._engine.threads import thread_count
-from thalweg._model.committee import Committee, Network
-from thalweg._model.design import Design
+from thalweg._model.encoding.inputs import TableInputs, join_encoded, take_encoded
+from thalweg._model.encoding.trend import learn_trend
 from thalweg._model.ensemble import Outcome
 from thalweg._model.fitted import Model
-from thalweg._model.importances import main_importances
-from thalweg._model.inputs import TableInputs, join_encoded, take_encoded
-from thalweg._model.member import Member, plan_for
-from thalweg._model.monotonic import bounds_for
-from thalweg._model.new_rows import NewRows
-from thalweg._model.population import Population
+from thalweg._model.insight.importances import main_importances
+from thalweg._model.insight.population import Population
+from thalweg._model.members.committee import Committee, Network
+from thalweg._model.members.design import Design
+from thalweg._model.members.member import Member, plan_for
+from thalweg._model.members.monotonic import bounds_for
+from thalweg._model.members.scheduler import Scheduler, Share, Stage, Status
 from thalweg._model.recall import Recall
-from thalweg._model.rehearsal import are_among, made_up_rows, targets_with_answers
-from thalweg._model.scheduler import Scheduler, Share, Stage, Status
-from thalweg._model.scores import scores, task_loss
-from thalweg._model.trend import learn_trend
+from thalweg._model.updating.new_rows import NewRows
+from thalweg._model.updating.rehearsal import are_among, made_up_rows, targets_with_answers
+from thalweg._model.validation.scores import scores, task_loss
 from thalweg._training.fit import Fit
 from thalweg.tables.schema import Encoded
 from thalweg.tables.table import Table

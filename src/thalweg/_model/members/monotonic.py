@@ -14,7 +14,7 @@ import numpy as np
 
 from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
-from thalweg._model.inputs import Inputs, TableInputs
+from thalweg._model.encoding.inputs import Inputs, TableInputs
 from thalweg._model.task import Classes, ClassesByTarget, Task
 from thalweg._settings import Settings
 from thalweg.tables.table import Table

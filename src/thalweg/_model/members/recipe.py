@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from thalweg._model import monotonic, portfolio
-from thalweg._model.design import Design
-from thalweg._model.inputs import Inputs, TableInputs
+from thalweg._model.encoding.inputs import Inputs, TableInputs
+from thalweg._model.members import monotonic, portfolio
+from thalweg._model.members.design import Design
 from thalweg._model.size import Size
 from thalweg._model.task import Task
 from thalweg._settings import Settings

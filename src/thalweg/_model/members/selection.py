@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model.blend import fit_blend
-from thalweg._model.candidates import Candidates, Order
-from thalweg._model.design import Design, TimeView
-from thalweg._model.inputs import TableInputs
-from thalweg._model.member import SEASON
-from thalweg._model.recipe import Recipe
-from thalweg._model.scheduler import Scheduler
+from thalweg._model.encoding.inputs import TableInputs
+from thalweg._model.members.blend import fit_blend
+from thalweg._model.members.candidates import Candidates, Order
+from thalweg._model.members.design import Design, TimeView
+from thalweg._model.members.member import SEASON
+from thalweg._model.members.recipe import Recipe
+from thalweg._model.members.scheduler import Scheduler
 
 _TRIAL_SHARE = 0.2  # Of the time and the progress that are left.
 _MOST_TIME_FOR_LENGTHS = 0.3

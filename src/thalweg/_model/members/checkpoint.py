@@ -11,7 +11,7 @@ import numpy as np
 
 from thalweg._base.checks import Array
 from thalweg._format import container, records
-from thalweg._model.judge import Judge, Verdict
+from thalweg._model.members.judge import Judge, Verdict
 from thalweg._model.problem import Problem
 from thalweg._model.settings import settings_to_json
 from thalweg._training.fit import Fit, Snapshot

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from thalweg._engine import threads
-from thalweg._model.checkpoint import Checkpoint
-from thalweg._model.judge import Judge
-from thalweg._model.member import Member
+from thalweg._model.members.checkpoint import Checkpoint
+from thalweg._model.members.judge import Judge
+from thalweg._model.members.member import Member
 from thalweg._training.fit import Fit
 from thalweg._training.history import Epoch
 

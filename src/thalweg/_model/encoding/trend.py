@@ -8,7 +8,7 @@ import numpy as np
 
 from thalweg._base.checks import Array
 from thalweg._kernels.features import kernels
-from thalweg._model.inputs import take_encoded
+from thalweg._model.encoding.inputs import take_encoded
 from thalweg.tables.schema import Encoded
 
 _BACKGROUND_ROWS = 24

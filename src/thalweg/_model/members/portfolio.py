@@ -7,7 +7,7 @@ Steinwart); the piecewise-linear curves follow Gorishniy, Rubachev and Babenko.
 
 import dataclasses
 
-from thalweg._model.design import Design
+from thalweg._model.members.design import Design
 
 _MOST_LEVELS_BESIDE_STATISTICS = 100
 

@@ -9,7 +9,7 @@ import scipy.optimize
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.state import State
-from thalweg._model.folds import Fold
+from thalweg._model.validation.folds import Fold
 from thalweg.losses import Loss
 
 _PENALTIES = 10.0 ** np.arange(1, -5, -1)

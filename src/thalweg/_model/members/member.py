@@ -13,10 +13,10 @@ from thalweg._engine.layers.embedding import Embedding
 from thalweg._engine.predictor import Predictor
 from thalweg._engine.state import State
 from thalweg._kernels.features import kernels, strided
-from thalweg._model.design import Design
-from thalweg._model.inputs import Inputs, TableInputs
-from thalweg._model.monotonic import Bounds, reflect
-from thalweg._model.splitting import Structure
+from thalweg._model.encoding.inputs import Inputs, TableInputs
+from thalweg._model.members.design import Design
+from thalweg._model.members.monotonic import Bounds, reflect
+from thalweg._model.validation.splitting import Structure
 from thalweg._settings import Settings
 from thalweg._training.fit import Multipliers, Plan
 

@@ -12,10 +12,10 @@ from thalweg._base import checks
 from thalweg._base.checks import Array
 from thalweg._format import records
 from thalweg._kernels.features import kernels, strided
-from thalweg._model.bags import bag_prints
-from thalweg._model.features import Features
-from thalweg._model.statistics import Statistics
-from thalweg._model.terms import Terms
+from thalweg._model.encoding.bags import bag_prints
+from thalweg._model.encoding.features import Features
+from thalweg._model.encoding.statistics import Statistics
+from thalweg._model.encoding.terms import Terms
 from thalweg.tables.schema import Encoded, Schema
 from thalweg.tables.table import as_table
 

@@ -9,9 +9,9 @@ import scipy.sparse
 
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._kernels.terms import LANES, PROGRAM, Descent
-from thalweg._model.bags import runs_of
+from thalweg._model.encoding.bags import runs_of
+from thalweg._model.encoding.terms import Terms, Vocabulary, sizes_of
 from thalweg._model.task import Classes, Task
-from thalweg._model.terms import Terms, Vocabulary, sizes_of
 from thalweg.tables._columns.text import Text
 from thalweg.tables.schema import Schema
 

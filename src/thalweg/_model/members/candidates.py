@@ -10,13 +10,14 @@ import numpy as np
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._engine.data import Examples
 from thalweg._model.backend import Feeder, Portion
-from thalweg._model.blend import Blend, Held, fit_blend
-from thalweg._model.committee import Committee, Network
-from thalweg._model.design import Design
-from thalweg._model.inputs import take_encoded
-from thalweg._model.judge import Judge
-from thalweg._model.linear import fit_lines
-from thalweg._model.member import (
+from thalweg._model.encoding.inputs import take_encoded
+from thalweg._model.encoding.supervised import Supervised
+from thalweg._model.members.blend import Blend, Held, fit_blend
+from thalweg._model.members.committee import Committee, Network
+from thalweg._model.members.design import Design
+from thalweg._model.members.judge import Judge
+from thalweg._model.members.linear import fit_lines
+from thalweg._model.members.member import (
     Member,
     Reading,
     architecture_for,
@@ -25,10 +26,9 @@ from thalweg._model.member import (
     reading_of,
     starting_state,
 )
-from thalweg._model.monotonic import bounds_for
+from thalweg._model.members.monotonic import bounds_for
+from thalweg._model.members.scheduler import Scheduler, Share, Stage
 from thalweg._model.problem import Problem
-from thalweg._model.scheduler import Scheduler, Share, Stage
-from thalweg._model.supervised import Supervised
 from thalweg._training.fit import Fit
 from thalweg._training.history import History
 from thalweg.tables.schema import Encoded

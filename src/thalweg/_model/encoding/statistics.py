@@ -12,8 +12,8 @@ import numpy as np
 
 from thalweg._base.checks import FLOAT64, Array, for_kernel
 from thalweg._kernels.features import kernels
-from thalweg._model.features import MOST_ONE_HOT_LEVELS
-from thalweg._model.folds import Ties
+from thalweg._model.encoding.features import MOST_ONE_HOT_LEVELS
+from thalweg._model.validation.folds import Ties
 from thalweg.tables.schema import Encoded
 
 MOST_SIGNALS = 10

@@ -11,8 +11,8 @@ from thalweg._base.checks import Array
 from thalweg._engine.architecture import Architecture
 from thalweg._engine.predictor import Predictor
 from thalweg._engine.state import State
-from thalweg._model.design import Design
-from thalweg._model.member import BLANK, columns_of
+from thalweg._model.members.design import Design
+from thalweg._model.members.member import BLANK, columns_of
 from thalweg._training.history import History
 from thalweg.losses import Loss
 

@@ -9,7 +9,7 @@ import scipy.sparse
 
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._kernels.terms import GROUP_BITS
-from thalweg._model.bags import CODES, Bags, runs_of
+from thalweg._model.encoding.bags import CODES, Bags, runs_of
 
 LEAST_NORM = 1e-6
 MOST_SCALED_VALUE = 1e3

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model.inputs import TableInputs, take_encoded
+from thalweg._model.encoding.inputs import TableInputs, take_encoded
 from thalweg.tables.schema import Encoded, Schema
 
 _TIME_WORDS = re.compile(

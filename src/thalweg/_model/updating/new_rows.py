@@ -5,18 +5,19 @@ import dataclasses
 import numpy as np
 
 from thalweg._base.checks import Array
-from thalweg._model import folds, monotonic
 from thalweg._model.backend import Backend
-from thalweg._model.committee import Committee
 from thalweg._model.dataset import Dataset
-from thalweg._model.drift import Expectations
+from thalweg._model.encoding.inputs import TableInputs
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs
-from thalweg._model.new_levels import with_new_levels
+from thalweg._model.members import monotonic
+from thalweg._model.members.committee import Committee
 from thalweg._model.rows import CountingRows, signal_of
 from thalweg._model.settings import chosen_loss, settings_to_json
-from thalweg._model.splitting import Clues, Structure, find_structure
 from thalweg._model.task import Classes, Task
+from thalweg._model.updating.new_levels import with_new_levels
+from thalweg._model.validation import folds
+from thalweg._model.validation.drift import Expectations
+from thalweg._model.validation.splitting import Clues, Structure, find_structure
 from thalweg._model.weights import class_weights
 from thalweg._settings import Settings
 from thalweg.tables.schema import Encoded

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from thalweg._model.scheduler import Status
+from thalweg._model.members.scheduler import Status
 
 _SECONDS_BETWEEN_LINES = 5.0
 

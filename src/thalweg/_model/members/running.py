@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from thalweg._model.ensemble import Outcome
-from thalweg._model.scheduler import Status
+from thalweg._model.members.scheduler import Status
 
 
 class Training(Protocol):

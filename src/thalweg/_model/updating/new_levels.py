@@ -8,11 +8,11 @@ import numpy as np
 from thalweg._base.checks import FLOAT32, Array
 from thalweg._engine.layers.embedding import Embedding
 from thalweg._engine.state import State
-from thalweg._model.committee import Network
-from thalweg._model.features import MOST_ONE_HOT_LEVELS
+from thalweg._model.encoding.features import MOST_ONE_HOT_LEVELS
+from thalweg._model.encoding.inputs import TableInputs
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs
-from thalweg._model.member import BLANK
+from thalweg._model.members.committee import Network
+from thalweg._model.members.member import BLANK
 from thalweg.tables._cells import level_key
 from thalweg.tables._columns.category import UNSEEN, Category
 from thalweg.tables.table import Table

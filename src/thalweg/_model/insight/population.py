@@ -7,7 +7,7 @@ import numpy as np
 import scipy.special
 
 from thalweg._base.checks import Array
-from thalweg._model.inputs import TableInputs, take_encoded
+from thalweg._model.encoding.inputs import TableInputs, take_encoded
 from thalweg.tables.schema import Encoded
 
 _QUANTILES = 64

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from thalweg._base.markup import Html, counted, notebook_output, number, table, tag
+from thalweg._model.encoding.inputs import TableInputs
 from thalweg._model.fitted import Model
-from thalweg._model.inputs import TableInputs
 
 _MOST_ROWS_IN_A_NOTEBOOK = 30
 _SHARES = ("accuracy", "coverage")

@@ -1,0 +1,1 @@
+"""From encoded columns to the values that networks read."""

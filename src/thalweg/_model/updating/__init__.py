@@ -1,0 +1,1 @@
+"""Going on from a fitted model with new rows."""

@@ -1,0 +1,1 @@
+"""Holding rows out, scoring on them, and what would make a score false."""
