@@ -52,8 +52,6 @@ class TableInputs:
     def encode(self, data: Any) -> Encoded:
         return self.schema.encode(as_table(data))
 
-    transform = encode
-
     def features_of(self, encoded: Encoded) -> Array:
         start, end = self.features.width, self.features.width + self.terms_width
         x = self.features.transform(encoded.numbers, encoded.codes, spare=self.width - start)
@@ -119,8 +117,6 @@ class ImageInputs:
         return Encoded(
             images.reshape(len(images), self.width), np.empty(none, np.int32), np.empty(none, object)
         )
-
-    transform = encode
 
     def features_of(self, encoded: Encoded) -> Array:
         x = np.subtract(encoded.numbers, self.centre, dtype=np.float32, order="C")
