@@ -23,6 +23,7 @@ from benchmarks.harness import AVX2
 def main() -> None:
     parts = {
         "training": lambda: training.float32(arguments.chart),
+        "mixed": lambda: training.mixed(peers_in_bfloat16=not arguments.avx2),
         "float64": training.float64,
         "shapes": lambda: training.shapes(arguments.seed),
         "infer": inference.infer,

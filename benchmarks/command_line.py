@@ -89,11 +89,9 @@ def _images(part: str) -> tuple[object, ...]:
 
 
 def fashion_mnist(folder: Path) -> None:
-    from thalweg._jit import cpu
-
     model, seeds = folder / "fashion.thalweg", datasets.SEEDS
     header("Fashion-MNIST test accuracy", *(f"Seed {seed}" for seed in seeds), "Mean", "`train`, seconds")
-    for precision in ("float32", "bfloat16") if cpu.HAS_BFLOAT16 else ("float32",):
+    for precision in ("float32", "mixed"):
         accuracies, seconds = [], []
         for seed in seeds:
             options = ("--hidden", "256,128", "--epochs", 20, "--precision", precision, "--seed", seed)

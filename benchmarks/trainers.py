@@ -3,6 +3,7 @@
 Each function returns one that trains for some epochs and returns each epoch's mean loss.
 """
 
+import contextlib
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -53,7 +54,7 @@ def with_sklearn(workload: Workload, epochs: int, dtype: str = "float32") -> Tra
     return lambda: [factor * loss for loss in model.fit(x, y).loss_curve_[-epochs:]]
 
 
-def with_torch(workload: Workload, epochs: int) -> Train:
+def with_torch(workload: Workload, epochs: int, bfloat16: bool = False) -> Train:
     import torch
     from torch.nn import functional
 
@@ -67,8 +68,10 @@ def with_torch(workload: Workload, epochs: int) -> Train:
         summed = 0.0
         for rows in torch.randperm(len(x)).split(workload.batch):
             values = x[rows]
-            for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
-                values = torch.addmm(bias, values.relu() if index else values, weight)
+            with torch.autocast("cpu", torch.bfloat16) if bfloat16 else contextlib.nullcontext():
+                for index, (weight, bias) in enumerate(zip(weights, biases, strict=True)):
+                    values = torch.addmm(bias, values.relu() if index else values, weight)
+            values = values.float()
             loss = (
                 functional.cross_entropy(values, y[rows])
                 if workload.classifies
@@ -83,21 +86,22 @@ def with_torch(workload: Workload, epochs: int) -> Train:
     return lambda: [epoch() for _ in range(epochs)]
 
 
-def jax_forward(parameters: Any, x: Any) -> Any:
+def jax_forward(parameters: Any, x: Any, operands: str = "float32") -> Any:
     import jax
 
     for index, (weight, bias) in enumerate(zip(*parameters, strict=True)):
-        x = (jax.nn.relu(x) if index else x) @ weight + bias
+        x = (jax.nn.relu(x) if index else x).astype(operands)
+        x = jax.numpy.matmul(x, weight.astype(operands), preferred_element_type="float32") + bias
     return x
 
 
-def with_jax(workload: Workload, epochs: int) -> Train:
+def with_jax(workload: Workload, epochs: int, bfloat16: bool = False) -> Train:
     """The whole epoch is one jitted `lax.scan`."""
     import jax
     from jax import numpy as jnp
 
     def loss(parameters: Any, x: Any, y: Any) -> Any:
-        raw = jax_forward(parameters, x)
+        raw = jax_forward(parameters, x, "bfloat16" if bfloat16 else "float32")
         if workload.classifies:
             return -jnp.take_along_axis(jax.nn.log_softmax(raw), y[:, None], axis=1).mean()
         return ((raw[:, 0] - y) ** 2).mean()

@@ -40,13 +40,11 @@ def float32(chart: str | None = None) -> None:
         "Workload",
         "thalweg",
         "1 thread",
-        "bfloat16",
         "JAX",
         "PyTorch",
         "scikit-learn",
         "× JAX",
         "× JAX, 1 thread each",
-        "× JAX, bfloat16",
         "× scikit-learn",
         "Gain from threads",
         "GFLOP/s",
@@ -55,19 +53,33 @@ def float32(chart: str | None = None) -> None:
     for name, workload in WORKLOADS.items():
         arguments = (workload, _epochs(workload))
         contenders = _ours_and_jax(workload)
-        contenders["bfloat16", 0] = Contender(trainers.with_thalweg, (*arguments, "float32", "bfloat16"))
         contenders |= at_each_thread_count("torch", trainers.with_torch, *arguments)
         contenders |= at_each_thread_count("sklearn", trainers.with_sklearn, *arguments)
         results = _race(workload, contenders)
         ours, one = results["thalweg", len(CORES)].seconds, results["thalweg", 1].seconds
-        half, jax, torch, sklearn = (best(results, peer) for peer in ("bfloat16", "jax", "torch", "sklearn"))
-        ratios = jax / ours, results["jax", 1].seconds / one, jax / half, sklearn / ours, one / ours
-        row(name, ours, one, half, jax, torch, sklearn, *ratios, workload.operations / ours / 1e6)
+        jax, torch, sklearn = (best(results, peer) for peer in ("jax", "torch", "sklearn"))
+        ratios = jax / ours, results["jax", 1].seconds / one, sklearn / ours, one / ours
+        row(name, ours, one, jax, torch, sklearn, *ratios, workload.operations / ours / 1e6)
         times[name] = {"thalweg": ours, "JAX": jax, "PyTorch": torch, "scikit-learn": sklearn}
     mean = statistics.geometric_mean(each["scikit-learn"] / each["thalweg"] for each in times.values())
     print(f"\nGeometric mean against scikit-learn: {mean:.3g}×")
     if chart:
         _draw(times, chart)
+
+
+def mixed(peers_in_bfloat16: bool) -> None:
+    header("Workload", "thalweg, mixed", "Quickest peer", "Its time", "× that peer")
+    for name in ("table", "image", "wide"):
+        arguments = (WORKLOADS[name], _epochs(WORKLOADS[name]))
+        contenders = {("thalweg", 1): Contender(trainers.with_thalweg, (*arguments, "float32", "mixed"))}
+        for peer, train in {"JAX": trainers.with_jax, "PyTorch": trainers.with_torch}.items():
+            contenders |= at_each_thread_count(f"{peer}, float32", train, *arguments)
+            if peers_in_bfloat16:
+                contenders |= at_each_thread_count(f"{peer}, bfloat16", train, *arguments, True)
+        results = _race(WORKLOADS[name], contenders)
+        ours = results.pop(("thalweg", 1)).seconds
+        (quickest, _), (seconds, _) = min(results.items(), key=lambda each: each[1].seconds)
+        row(name, ours, quickest, seconds, seconds / ours)
 
 
 def float64() -> None:
