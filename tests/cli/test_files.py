@@ -105,7 +105,8 @@ def test_partition_columns_are_inputs(run, way):
 def test_streaming_learns_the_columns_that_memory_does(run, monkeypatch):
     monkeypatch.setattr(sample, "_MOST_SHOWN_LEVELS", 50)
     rows = [
-        f"{at},s{n},{10_000 + n % 300},1/2/2024,{n / 4},{n % 5}.5" for at, n in enumerate(draws(4000, 1500))
+        f"{at},s{n},{10_000 + n % 300},1/2/2024,{at * 37 % 1009 / 4},{n % 5}.5"
+        for at, n in enumerate(draws(4000, 1500))
     ]
     write(
         "a.csv",

@@ -1,5 +1,7 @@
 """Tables from files."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The column to be predicted: as values, as labels, and which of the two it is."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable

@@ -27,7 +27,7 @@ def run_keeping_best(training: Training, report: Callable[[Status], None] | None
     except Exception as error:
         cause = ": ".join(filter(None, [type(error).__name__, str(error).strip().partition("\n")[0]]))
         if not training.has_model:
-            if isinstance(error, OSError | MemoryError) or not _is_from_dask(error):
+            if not _is_from_dask(error):
                 raise
             raise ConnectionError(
                 f"The cluster failed before there was a model to keep ({cause})."
