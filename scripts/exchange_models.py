@@ -12,6 +12,7 @@ import thalweg
 PENGUINS = pl.read_csv(Path(__file__).parents[1] / "examples" / "penguins.csv", null_values=["NA", ""])
 PENGUINS = PENGUINS.drop_nulls("body_mass_g").with_columns(pl.col("island").replace("Dream", "Île du Rêve"))
 ROWS = np.random.default_rng(0).normal(size=(200, 20))
+QUICK = {"members": 2, "epochs": 30, "random_state": 0}
 
 
 def trained():
@@ -19,10 +20,8 @@ def trained():
     network.fit(ROWS, ROWS[:, :3], epochs=5)
     return {
         "network": network,
-        "classifier": thalweg.Classifier(random_state=0).fit(PENGUINS.drop("species"), PENGUINS["species"]),
-        "regressor": thalweg.Regressor(random_state=0).fit(
-            PENGUINS.drop("body_mass_g"), PENGUINS["body_mass_g"]
-        ),
+        "classifier": thalweg.Classifier(**QUICK).fit(PENGUINS.drop("species"), PENGUINS["species"]),
+        "regressor": thalweg.Regressor(**QUICK).fit(PENGUINS.drop("body_mass_g"), PENGUINS["body_mass_g"]),
     }
 
 
