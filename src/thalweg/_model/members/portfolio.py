@@ -31,6 +31,7 @@ STEPPED = Design(
     learning_rate=0.14,
     dropout=0.15,
     decoupled_decay=0.095,
+    label_smoothing=0.08,
     ramps=((16, 1.0), (64, 0.5)),
     curve_width=2,
     curve_start=0.03,
