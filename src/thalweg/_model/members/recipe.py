@@ -157,7 +157,9 @@ def choose_recipe(settings: Settings, task: Task, size: Size, inputs: Inputs, is
 
 def _for_forecasts(design: Design) -> Design:
     """Long schedules and exact values mostly learn what was peculiar to a time."""
-    return dataclasses.replace(design, epochs=design.epochs // 2, statistics=False, most_levels=None)
+    return dataclasses.replace(
+        design, epochs=design.epochs // 2, statistics=False, most_levels=None, label_smoothing=0.0
+    )
 
 
 def _room(design: Design, inputs: TableInputs, outputs: int) -> float:
