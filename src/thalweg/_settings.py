@@ -53,7 +53,7 @@ class CommonSettings:
     effort: str = _setting(
         "name",
         '{"fast", "standard", "best"}',
-        "Time against accuracy: fast takes a tenth of the standard time or less, and best up to ten times it.",
+        "Time against accuracy: fast takes under a tenth of the standard time, and best several times it.",
         "fast|standard|best",
         default="standard",
         choices=("fast", "standard", "best"),
