@@ -6,16 +6,15 @@ import os
 import statistics
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks import trainers
+from benchmarks.command_line import FASHION_MNIST
 from benchmarks.harness import Contender, header, race, row
 from benchmarks.workloads import WORKLOADS, Workload
 
-FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist.
 PRECISIONS = ("float32", "bfloat16", "int8")
 _SEEDS, _EPOCHS = range(5), 3
 
